@@ -1,0 +1,1 @@
+"""Samples and populations: what every method works on."""

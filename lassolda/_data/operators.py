@@ -1,0 +1,157 @@
+"""Centred data and its covariance as operators, on dense or sparse storage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._limits import limits
+from .._types import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Centred:
+    """The n × p matrix A = diag(√shares) · (X − group means) · diag(1 / scale).
+
+    With one group, AᵀA is the total covariance, and with the classes as groups
+    it is Σ. Nothing is centred in storage, so sparse data stays sparse.
+
+    Attributes
+    ----------
+    matrix : ndarray or csc_array of shape (n, p)
+        X, with every column near enough to the origin to be centred implicitly.
+    shares : ndarray of shape (n,)
+        Row weights that sum to 1.
+    groups : ndarray of int, of shape (n,)
+    scale : ndarray of shape (p,)
+    """
+
+    matrix: Matrix
+    shares: Array
+    groups: Array
+    scale: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    @cached_property
+    def root(self) -> Array:
+        """√shares."""
+        return np.sqrt(self.shares)
+
+    @cached_property
+    def averaging(self) -> Array:
+        """The (groups, n) matrix that takes weighted group means."""
+        members = self.groups == np.arange(self.groups.max() + 1)[:, None]
+        weights = members * self.shares
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    def centre(self, values: Array) -> Array:
+        """Subtract group means from values of shape (n, ...)."""
+        rows = self.groups if len(self.averaging) > 1 else 0
+        # Starting from a member makes a constant exactly zero.
+        values = values - values[self.averaging.argmax(axis=1)][rows]
+        values -= (self.averaging @ values)[rows]
+        return values
+
+    def deviations(self, indices: Array) -> Array:
+        """Some columns, centred and scaled but not weighted: shape (n, m)."""
+        limits.check(
+            "dense_entries",
+            self.shape[0] * len(indices),
+            f"Holding {len(indices)} columns densely",
+            "Ask for a sparser solution",
+        )
+        block = self.centre(dense_columns(self.matrix, indices))
+        block /= self.scale[indices]
+        return block
+
+    def columns(self, indices: Array) -> Array:
+        """A[:, indices], of shape (n, m)."""
+        block = self.deviations(indices)
+        block *= self.root[:, None]
+        return block
+
+    def dot(self, v: Array) -> Array:
+        """A v, for v of shape (p,) or (p, k)."""
+        return (self.centre(self.matrix @ (v.T / self.scale).T).T * self.root).T
+
+    def tdot(self, u: Array) -> Array:
+        """Aᵀu, for u of shape (n,) or (n, k)."""
+        product = self._balanced(u) @ self.matrix
+        product /= self.scale
+        return product.T
+
+    def tdot_blocks(self, u: Array) -> Iterator[tuple[slice, Array]]:
+        """uᵀA for u of shape (n, k), in (k, m) blocks of columns that fit in cache."""
+        balanced = self._balanced(u)
+        width = max(2**16 // u.shape[1], 256)
+        for start in range(0, self.shape[1], width):
+            block = slice(start, start + width)
+            product = balanced @ self.matrix[:, block]
+            product /= self.scale[block]
+            yield block, product
+
+    def _balanced(self, u: Array) -> Array:
+        """(√shares · u)ᵀ with no sum in any group, so that the means drop out."""
+        weighted = u.T * self.root
+        return weighted - (weighted @ (self.averaging > 0).T) @ self.averaging
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Covariance:
+    """The pooled within-class covariance Σ = RᵀR (divisor n), never formed.
+
+    ``covariance @ v`` takes v of shape (p,) or (p, k).
+
+    Attributes
+    ----------
+    factor : Centred
+        R, the class-centred data over √n.
+    """
+
+    factor: Centred
+    _diagonal: Array
+
+    __array_ufunc__ = None  # so that ``v @ covariance`` comes to __rmatmul__
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(p, p)."""
+        return len(self._diagonal), len(self._diagonal)
+
+    def diagonal(self) -> Array:
+        """The within-class variances, of shape (p,)."""
+        return self._diagonal.copy()
+
+    def column(self, j: int) -> Array:
+        """Σ[:, j], of shape (p,)."""
+        return self.factor.tdot(self.factor.columns(np.array([j]))[:, 0])
+
+    def toarray(self) -> Array:
+        """Σ as a (p, p) array, for small p."""
+        p = self.shape[0]
+        limits.check("dense_entries", p * p, "Forming Σ", "Use it as an operator")
+        R = self.factor.columns(np.arange(p))
+        return R.T @ R
+
+    def __matmul__(self, v: Any) -> Array:
+        return self.factor.tdot(self.factor.dot(np.asarray(v, dtype=float)))
+
+    def __rmatmul__(self, v: Any) -> Array:
+        return (self @ np.transpose(v)).T
+
+    def __repr__(self) -> str:
+        return f"Covariance operator of shape {self.shape}"
+
+
+def dense_columns(matrix: Matrix, indices: Array) -> Array:
+    """A dense copy of some columns."""
+    if sparse.issparse(matrix):
+        return matrix[:, indices].toarray()
+    # `take` is the faster on rows, but would first copy a Fortran array whole.
+    return matrix.take(indices, 1) if matrix.flags.c_contiguous else matrix[:, indices]

@@ -1,0 +1,36 @@
+"""Ceilings on work that could not end in reasonable time or memory."""
+
+from dataclasses import dataclass
+
+from ._errors import LimitError
+
+
+@dataclass(slots=True)
+class Limits:
+    """The ceilings in force. Assign to one to move it; ``math.inf`` lifts it.
+
+    Attributes
+    ----------
+    dense_entries : float
+        Entries of X, or of Σ, held in one dense block that the caller did not pass.
+    conic_entries : float
+        Entries of X in one program handed to a CVXPY solver.
+    pivots : float
+        Simplex pivots in one Dantzig solve or path.
+    """
+
+    dense_entries: float = 2e8
+    conic_entries: float = 2e7
+    pivots: float = 2e5
+
+    def check(self, name: str, needed: float, work: str, alternative: str) -> None:
+        """Raise `LimitError` if `needed` is above the limit called `name`."""
+        if needed > getattr(self, name):
+            raise LimitError(
+                f"{work} needs {needed:.3g} {name.replace('_', ' ')}, above the limit "
+                f"of {getattr(self, name):.3g}. {alternative}, or raise "
+                f"lassolda.limits.{name}."
+            )
+
+
+limits = Limits()
