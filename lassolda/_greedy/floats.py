@@ -1,0 +1,132 @@
+"""The search on a sample in floats: Gram–Schmidt on the class-centred columns."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from .._data.sample import Sample
+from .._types import Array
+from .screen import Screen
+from .selection import SampleSelection, Step
+
+# The relative change in a column that rounding may amount to.
+NOISE = 2.0**-46
+# Far above the screen's errors, and far below the usual lead of the best gain.
+_SLACK = 2.0**-32
+
+
+class _Residuals(NamedTuple):
+    """m columns, each less its regression on the chosen ones within classes."""
+
+    columns: Array  # (m,)
+    values: Array  # (m, n)
+    offsets: Array  # (m, K)
+    slopes: Array  # (m, steps)
+    spreads: Array  # (m,): the norms of `values`, or 0 if they are noise
+    errors: Array  # (m,): how far rounding may have moved the offsets
+    gains: Array  # (m, 3): as computed, and the least and most that it may be
+
+
+class FloatSelection(SampleSelection):
+    """Screens all the columns with one product, then measures the contenders anew."""
+
+    def __init__(self, data: Sample) -> None:
+        super().__init__(data)
+        self._factor = data.covariance.factor
+        self._screen = Screen(
+            data.offsets,
+            data.covariance.diagonal(),
+            data.proportions,
+            data.deviations,
+            _SLACK,
+        )
+        self._screen.open &= data.deviations > 0
+        self._screened = 0
+        # Row j describes a combination of the chosen columns. Within classes these
+        # combinations are orthonormal; a separating column has a row of zeros.
+        self._values = np.zeros((0, data.shape[0]))
+        self._offsets = np.zeros((0, len(data.classes)))
+        self._recipes = np.zeros((0, 0))
+        self._separator = np.zeros(0)
+
+    def best(self) -> Step | None:
+        for j in range(self._screened, len(self.order)):
+            self._screen.condition(self._factor.tdot(self._values[j]), self._offsets[j])
+        self._screened = len(self.order)
+        contenders = self._screen.contenders(self.groups)
+        gains = np.zeros((len(contenders), 3))
+        for block in self.blocks(np.arange(len(contenders))):
+            found = self._measure(contenders[block])
+            gains[block] = found.gains
+            redundant = (found.spreads == 0) & (found.gains[:, 0] == 0)
+            self._screen.open[found.columns[redundant]] = False
+        if not gains.any():
+            return None
+        winner = np.argmax(gains[:, 2] >= gains[:, 1].max())
+        if len(contenders) > 1:
+            found = self._measure(contenders[[winner]])
+        return Step(int(contenders[winner]), float(gains[winner, 0]), found)
+
+    def take(self, step: Step) -> None:
+        found, k = step.work, len(self.order)
+        self.order.append(step.column)
+        self._screen.open[step.column] = False
+        if k == len(self._values):
+            room = (0, max(k, 16))
+            self._values = np.pad(self._values, (room, (0, 0)))
+            self._offsets = np.pad(self._offsets, (room, (0, 0)))
+            self._recipes = np.pad(self._recipes, room)
+        recipe = np.append(-found.slopes[0], 1)
+        offsets, spread = found.offsets[0], found.spreads[0]
+        if step.gain < np.inf:
+            self._values[k] = found.values[0] / spread
+            self._offsets[k] = offsets / spread
+            self._recipes[k, : k + 1] = recipe / spread
+        else:
+            self.split(np.abs(offsets - offsets[:, None]) <= found.errors[0] / 4)
+            self._separator = recipe * (2 / (offsets[-1] - offsets[0] or 1))
+
+    def prefix_coefs(self) -> Array:
+        k, data = len(self.order), self.data
+        if len(self.groups) > 2:
+            Q, T = np.linalg.qr(data.design.columns(np.array(self.order, dtype=int)))
+            recipes = solve_triangular(T, np.eye(k)).T
+            loadings = Q.T @ (data.Y * data.design.root[:, None])
+        else:
+            recipes, loadings = self._recipes[:k, :k], np.diff(self._offsets[:k])
+        prefixes = np.cumsum(recipes[:, :, None] * loadings[:, None], axis=0)
+        if len(self.groups) == 2 and self.separated:
+            prefixes[-1, :, 0] = self._separator
+        return prefixes
+
+    def _measure(self, columns: Array) -> _Residuals:
+        k, data = len(self.order), self.data
+        basis, recipes = self._values[:k], self._recipes[:k, :k]
+        values = self._factor.columns(columns).T
+        loadings = values @ basis.T
+        values = values - loadings @ basis
+        correction = values @ basis.T  # a second pass restores orthogonality
+        values -= correction @ basis
+        loadings += correction
+        offsets = data.offsets[:, columns].T - loadings @ self._offsets[:k]
+        slopes = loadings @ recipes
+        contrasts = self._screen.contrasts(self.groups)
+        distances = np.linalg.norm(offsets @ contrasts.T, axis=1)
+        spreads = np.linalg.norm(values, axis=1)
+
+        # First-order effects of moving each column by NOISE times its deviation.
+        units = data.deviations[self.order]
+        noise = NOISE * (data.deviations[columns] + np.abs(slopes) @ units)
+        direction = recipes.T @ self._offsets[:k] @ contrasts.T
+        sensitivity = NOISE * np.linalg.norm(direction, axis=1) @ units
+        errors = noise * self._screen.reach + spreads * sensitivity
+        spreads[spreads <= noise] = 0
+        signs = np.array([0, -1, 1])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gains = (distances[:, None] + signs * errors[:, None]) / (
+                spreads[:, None] - signs * noise[:, None]
+            )
+        gains[spreads == 0] = np.inf
+        gains[distances <= errors] = 0
+        return _Residuals(columns, values, offsets, slopes, spreads, errors, gains**2)

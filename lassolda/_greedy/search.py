@@ -1,0 +1,181 @@
+"""The greedy search of Yang, Lin and Li: its stopping rules and its result."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._data.sample import Sample
+from .._data.validation import read_count, read_number
+from .._display import Displayed, feature_label, short_table
+from .._types import Array, Number
+from .floats import FloatSelection
+from .population import PopulationSelection
+from .selection import Selection, rounded
+
+if TYPE_CHECKING:
+    from .._data.gaussian import Gaussian
+
+_STOPS = {
+    "tau": "every gain left is below tau",
+    "max_features": "max_features is reached",
+    "separated": "the classes are perfectly separated",
+    "rank": "any further feature would separate the classes",
+    "exhausted": "no feature left has a positive gain",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Search(Displayed):
+    """The features that a greedy search took, and the direction that they give.
+
+    Attributes
+    ----------
+    order : ndarray of int, of shape (steps,)
+    gains : ndarray of shape (steps,)
+        The rise in Δ² at each step: Fractions after an exact search, and ``inf``
+        for a feature that separates classes.
+    coef : ndarray of shape (p,), or (p, K − 1) for K > 2 classes
+        Σ_SS⁻¹δ_S on the chosen set S. After a separation, or for K > 2, the
+        least-squares fit of `Sample.Y` on S.
+    stop_reason : {"tau", "max_features", "separated", "rank", "exhausted"}
+    prefix_coefs : ndarray of shape (steps, steps, K − 1)
+        Entry k is the direction after k + 1 steps, on the columns `order`.
+    exact_coef : ndarray of Fraction, of shape (p,), or None
+        After an exact search on two classes; `coef` is then its correct rounding.
+        With more classes Y is irrational, and so is the fit.
+    feature_names : ndarray of shape (p,) or None
+    """
+
+    order: Array
+    gains: Array
+    coef: Array
+    stop_reason: str
+    prefix_coefs: Array
+    exact_coef: Array | None = None
+    feature_names: Array | None = None
+
+    @property
+    def support(self) -> Array:
+        """The chosen columns, sorted."""
+        return np.sort(self.order)
+
+    def _headline(self) -> str:
+        return (
+            f"Greedy search: {len(self.order)} of {len(self.coef)} features, "
+            f"Δ² = {rounded(self.gains).sum():.6g}. Stopped by {self.stop_reason!r}: "
+            f"{_STOPS[self.stop_reason]}"
+        )
+
+    def _table(self) -> list[Any]:
+        rows = (
+            [
+                str(step + 1),
+                feature_label(self.feature_names, j),
+                f"{gain:.6g}",
+                " ".join(map("{: .6g}".format, np.atleast_1d(self.coef[j]))),
+            ]
+            for step, (j, gain) in enumerate(
+                zip(self.order, rounded(self.gains), strict=True)
+            )
+        )
+        return short_table(["step", "feature", "gain", "coef"], rows, len(self.order))
+
+
+def greedy_search(
+    data: "Sample | Gaussian",
+    tau: Number = 0,
+    max_features: int | None = None,
+    exact: bool = False,
+) -> Search:
+    """Add, one at a time, the feature that most raises Δ² = δ_Sᵀ Σ_SS⁻¹ δ_S.
+
+    Given the chosen set S, the gain of feature c is
+
+        θ = (δ_c − Σ_cS Σ_SS⁻¹ δ_S)² / (σ_cc − Σ_cS Σ_SS⁻¹ Σ_Sc).
+
+    Ties go to the lowest column, and a gain of 0 or 0/0 is never taken. A positive
+    number over 0 is an infinite gain: the feature separates the classes.
+
+    With K > 2 classes the numerator is Σₖ πₖrₖ² / ((1 − Σπₖ²)/2), where rₖ is the
+    same conditional difference between class k's mean and the overall mean. Once
+    some classes are separated, each is compared with those it is still mixed with.
+
+    Parameters
+    ----------
+    data : Sample or Gaussian
+        On a sample, a step costs one product of X with a vector.
+    tau : number
+        Stop when every gain is strictly below it. The first feature is taken anyway.
+    max_features : int, optional
+    exact : bool
+        Decide everything in rational arithmetic on the input as given. Otherwise,
+        quantities within rounding error of each other, or of zero, count as equal.
+
+    Returns
+    -------
+    Search
+    """
+    tau = read_number(tau, "tau")
+    if isinstance(tau, np.generic):  # NumPy's scalars round a Fraction to compare
+        tau = tau.item()
+    if max_features is not None:
+        max_features = read_count(max_features, "max_features", low=0)
+    selection = _start(data, exact)
+    gains, stop_reason = _select(selection, tau, max_features)
+
+    order = np.array(selection.order, dtype=int)
+    prefixes = selection.prefix_coefs()
+    p, width = selection.coef_shape
+    coef = np.full((p, width), Fraction(0) if prefixes.dtype == object else 0.0)
+    floats = np.zeros((p, width))
+    if len(order):
+        coef[order], floats[order] = prefixes[-1], rounded(prefixes[-1])
+    return Search(
+        order,
+        np.array(gains, dtype=object if exact else float),
+        floats[:, 0] if width == 1 else floats,
+        stop_reason,
+        rounded(prefixes),
+        coef[:, 0] if exact and width == 1 else None,
+        data.feature_names,
+    )
+
+
+def _start(data: Any, exact: bool) -> Selection:
+    if isinstance(data, Sample):
+        data.require_unchanged()
+        if not exact:
+            return FloatSelection(data)
+        from .exact import ExactSelection
+
+        return ExactSelection(data)
+    from .._data.gaussian import Gaussian
+
+    if isinstance(data, Gaussian):
+        return PopulationSelection(data, exact)
+    raise TypeError(
+        f"data must be a Sample or a Gaussian, but is a {type(data).__name__}. "
+        "Pass lassolda.Sample(X, y)."
+    )
+
+
+def _select(
+    selection: Selection, tau: Number, max_features: int | None
+) -> tuple[list[Any], str]:
+    """Take features until a stopping rule holds. Returns the gains and the rule."""
+    gains: list[Any] = []
+    while not selection.separated:
+        if len(gains) == max_features:
+            return gains, "max_features"
+        if gains and selection.at_rank():
+            return gains, "rank"
+        step = selection.best()
+        if step is None:
+            return gains, "exhausted"
+        if gains and step.gain < tau:
+            return gains, "tau"
+        selection.take(step)
+        gains.append(step.gain)
+    return gains, "separated"
