@@ -12,6 +12,9 @@ from .selection import SampleSelection, Step
 
 # The relative change in a column that rounding may amount to.
 NOISE = 2.0**-46
+# Close to full rank, ill-conditioning would turn that into doubt of everything. The
+# computed values, exact for nearby data, are then a better guide than the doubt.
+_MOST_DOUBT = 2.0**-26
 # Far above the screen's errors, and far below the usual lead of the best gain.
 _SLACK = 2.0**-32
 
@@ -116,11 +119,12 @@ class FloatSelection(SampleSelection):
         spreads = np.linalg.norm(values, axis=1)
 
         # First-order effects of moving each column by NOISE times its deviation.
-        units = data.deviations[self.order]
-        noise = NOISE * (data.deviations[columns] + np.abs(slopes) @ units)
+        own, units = data.deviations[columns], data.deviations[self.order]
+        noise = np.minimum(NOISE * (own + np.abs(slopes) @ units), _MOST_DOUBT * own)
         direction = recipes.T @ self._offsets[:k] @ contrasts.T
         sensitivity = NOISE * np.linalg.norm(direction, axis=1) @ units
-        errors = noise * self._screen.reach + spreads * sensitivity
+        reach = self._screen.reach
+        errors = noise * reach + spreads * min(sensitivity, _MOST_DOUBT * reach)
         spreads[spreads <= noise] = 0
         signs = np.array([0, -1, 1])
         with np.errstate(divide="ignore", invalid="ignore"):
