@@ -15,12 +15,15 @@ class Limits:
         Entries of X, or of Σ, held in one dense block that the caller did not pass.
     conic_entries : float
         Entries of X in one program handed to a CVXPY solver.
+    covariance_bits : float
+        Bits in the Fractions of one exact column of an `AR` covariance.
     pivots : float
         Simplex pivots in one Dantzig solve or path.
     """
 
     dense_entries: float = 2e8
     conic_entries: float = 2e7
+    covariance_bits: float = 1e9
     pivots: float = 2e5
 
     def check(self, name: str, needed: float, work: str, alternative: str) -> None:
