@@ -19,12 +19,19 @@ class Limits:
         Bits in the Fractions of one exact column of an `AR` covariance.
     pivots : float
         Simplex pivots in one Dantzig solve or path.
+    exact_entries : float
+        Entries of X turned into rationals in one step of an exact route.
+    exact_operations : float
+        Work in one exact solve or path: the sum, over its linear systems, of
+        unknowns³ × bits of an entry.
     """
 
     dense_entries: float = 2e8
     conic_entries: float = 2e7
     covariance_bits: float = 1e9
     pivots: float = 2e5
+    exact_entries: float = 1e7
+    exact_operations: float = 1e11
 
     def check(self, name: str, needed: float, work: str, alternative: str) -> None:
         """Raise `LimitError` if `needed` is above the limit called `name`."""
