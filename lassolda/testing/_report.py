@@ -1,0 +1,131 @@
+"""What a check of a solver or a penalty returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._display import Displayed, short_table
+
+_MEASURES = {
+    "objective_error": "objective error",
+    "violation": "violation",
+    "coef_error": "coefficient error",
+    "support_errors": "support errors",
+}
+_SHORT_REPORT = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """One verdict. It is true if it passed. Measures that do not apply are None.
+
+    Attributes
+    ----------
+    name : str
+    passed : bool
+    detail : str
+        What was found.
+    objective_error : float
+        The distance from the optimal objective, relative to it.
+    violation : float
+        For Dantzig, the worst breach of a constraint, over α_max.
+    coef_error : float
+        maxⱼ σⱼ|βⱼ − β*ⱼ| / max(1, maxⱼ σⱼ|β*ⱼ|), where σ holds the columns'
+        standard deviations and the optimum β* is unique.
+    support_errors : int
+        The features wrongly in or out of the support, where that is unique.
+    example : dict
+        An input that reproduces a failure.
+    """
+
+    name: str
+    passed: bool
+    detail: str = ""
+    objective_error: float | None = None
+    violation: float | None = None
+    coef_error: float | None = None
+    support_errors: int | None = None
+    example: dict[str, Any] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.passed)
+
+    def __repr__(self) -> str:
+        verdict = f"{self.name} {'passed' if self.passed else 'FAILED'}"
+        return f"{verdict}: {self.detail}" if self.detail else verdict
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Displayed):
+    """The verdicts on one solver or penalty. It is true if all of them passed.
+
+    ``report[name]`` is the check of that name.
+
+    Attributes
+    ----------
+    title : str
+    checks : sequence of Check
+    diagnosis : str or None
+        A slip of convention that explains the failures.
+    """
+
+    title: str
+    checks: Sequence[Check]
+    diagnosis: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        """Whether every check passed."""
+        return not self.failures
+
+    @property
+    def failures(self) -> list[Check]:
+        """The checks that did not pass."""
+        return [check for check in self.checks if not check.passed]
+
+    def worst(self, measure: str) -> float | None:
+        """The largest value of one of `Check`'s measures, such as "coef_error"."""
+        values = (getattr(check, measure) for check in self.checks)
+        return max((value for value in values if value is not None), default=None)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __getitem__(self, name: str) -> Check:
+        return {check.name: check for check in self.checks}[name]
+
+    def _headline(self) -> str:
+        count, failed = len(self.checks), len(self.failures)
+        verdict = f"FAILED {failed} of {count}" if failed else f"passed all {count}"
+        worst = ", ".join(
+            f"{label} {_cell(self.worst(measure))}"
+            for measure, label in _MEASURES.items()
+            if self.worst(measure) is not None
+        )
+        lines = [
+            f"{self.title}: {verdict} checks.",
+            worst and f"Worst {worst}.",
+            self.diagnosis and f"Likely cause: {self.diagnosis}.",
+        ]
+        return "\n".join(filter(None, lines))
+
+    def _table(self) -> list[Sequence[str]]:
+        shown = self.checks if len(self.checks) <= _SHORT_REPORT else self.failures
+        measures = [name for name in _MEASURES if self.worst(name) is not None]
+        rows = (
+            [
+                check.name,
+                "ok" if check.passed else "FAILED",
+                *(_cell(getattr(check, name)) for name in measures),
+                check.detail,
+            ]
+            for check in shown
+        )
+        labels = [_MEASURES[name].split()[0] for name in measures]
+        return short_table(["check", "result", *labels, "detail"], rows, len(shown))
+
+
+def _cell(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return str(value) if isinstance(value, int) else f"{value:.1e}"
