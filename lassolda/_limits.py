@@ -17,6 +17,8 @@ class Limits:
         Entries of X in one program handed to a CVXPY solver.
     covariance_bits : float
         Bits in the Fractions of one exact column of an `AR` covariance.
+    subset_gains : float
+        Gains computed for one greedy margin: p, or at least 1,000, for each subset.
     pivots : float
         Simplex pivots in one Dantzig solve or path.
     exact_entries : float
@@ -29,6 +31,7 @@ class Limits:
     dense_entries: float = 2e8
     conic_entries: float = 2e7
     covariance_bits: float = 1e9
+    subset_gains: float = 1e9
     pivots: float = 2e5
     exact_entries: float = 1e7
     exact_operations: float = 1e11

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._types import Array
-from .covariances import read_covariance, to_fractions
 from .linear import linear_form
-from .validation import read_count, read_priors
+from .population import read_covariance, to_fractions
+from .validation import read_coef, read_count, read_priors
 
 # An entry of a computed Σ⁻¹δ below this share of the largest is rounding error.
 _NEGLIGIBLE = 1e-12
@@ -73,12 +73,12 @@ class Gaussian:
     @property
     def beta_tilde(self) -> Array:
         """Li and Jia's β̃ = 2q(Σ + qδδᵀ)⁻¹δ with q = π₊π₋: what Lasso-LDA estimates."""
-        return _least_squares(self.delta, self.beta, self.priors)
+        return least_squares_target(self.delta, self.beta, self.priors)
 
     @property
     def bayes_error(self) -> float:
         """The least error of any classifier: Φ(−Δ/2) for equal priors."""
-        return self._error(self.beta, np.log(self.priors[1] / self.priors[0]))
+        return self.hyperplane_error(self.beta, np.log(self.priors[1] / self.priors[0]))
 
     @cached_property
     def exact_delta(self) -> Array:
@@ -98,7 +98,7 @@ class Gaussian:
     def exact_beta_tilde(self) -> Array:
         """`beta_tilde`, in Fractions."""
         priors = self._given_priors / self._given_priors.sum()
-        return _least_squares(self.exact_delta, self.exact_beta, priors)
+        return least_squares_target(self.exact_delta, self.exact_beta, priors)
 
     def sample(self, n: int, random_state: Any = None) -> tuple[Array, Array]:
         """Draw n rows in random order, with class sizes fixed by the priors.
@@ -133,9 +133,11 @@ class Gaussian:
         classifier : Rule, or a fitted scikit-learn classifier or pipeline
             Its second class stands for +1. TypeError if it is not linear.
         """
-        return self._error(*linear_form(classifier, self))
+        return self.hyperplane_error(*linear_form(classifier, self))
 
-    def _error(self, w: Array, b: float) -> float:
+    def hyperplane_error(self, w: Any, b: float) -> float:
+        """The `error` of the rule "+1 where wᵀx + b > 0", for w of shape (p,)."""
+        w = read_coef(w, (self.p,))
         if not w.any():
             return float(self.priors[0 if b > 0 else 1])
         size = np.abs(w).max()
@@ -163,7 +165,7 @@ def _read_signal(values: Any, p: int, name: str) -> Array:
     return given
 
 
-def _least_squares(delta: Array, beta: Array, priors: Array) -> Array:
+def least_squares_target(delta: Array, beta: Array, priors: Array) -> Array:
     """Lemma 2.2: β̃ = 2q/(1 + qΔ²) · β*."""
     q = priors.prod()
     return 2 * q / (1 + q * (delta @ beta)) * beta

@@ -1,0 +1,1 @@
+"""Optimality checks, from the data and the proposed numbers. None imports a solver."""

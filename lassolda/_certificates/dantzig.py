@@ -1,0 +1,74 @@
+"""Feasibility and duality gap of the Dantzig problem under weighted ℓ1.
+
+With S = Σ + ρI, any u with |Su| ≤ weights bounds the optimum from below by
+δᵀu − α‖u‖₁. One with Su = 0 and a positive bound proves infeasibility.
+"""
+
+import numpy as np
+
+from .._data.sample import Sample
+from .._points import Points
+from .._results import Certificate
+from .._types import Array
+from .products import ROUNDING, dual_scaling, fitted, notable_products, ratio, times
+
+
+def certify(
+    data: Sample,
+    weights: Array,
+    ridge: float,
+    alphas: Array,
+    points: Points,
+    duals: Points,
+    tol: float,
+) -> tuple[Array, list[Certificate]]:
+    """The objective and the certificate of each point, given any dual points."""
+    R, u = data.covariance.factor, duals.values[..., 0]
+    norms = np.sqrt(data.covariance.diagonal() + ridge)
+    kept = np.union1d(points.features, duals.features)
+    rows, Su = notable_products(R, fitted(R, duals), np.ones(len(u)), weights, kept)
+    Su = np.abs(Su + ridge * duals.on(rows))[..., 0]
+    noise = ROUNDING * np.outer(np.abs(u) @ norms[duals.features], norms[rows])
+    scaling, forgiven = dual_scaling(Su, weights[rows], noise)
+
+    sizes = np.abs(points.on(rows)[..., 0])
+    primal = times(sizes, weights[rows]).sum(axis=1)
+    margins = data.delta[duals.features] - alphas[:, None] * np.sign(u)
+    dual = np.maximum((u * margins).sum(axis=1), 0) * scaling.min(axis=1, initial=1)
+    gaps = np.abs(primal - dual) + (forgiven * sizes).sum(axis=1)
+    gaps = ratio(gaps, np.maximum(primal, dual))
+    violations = infeasibility(data, ridge, alphas, points)
+    return primal, [
+        Certificate(gap, violation, tol, "duality")
+        for gap, violation in zip(gaps.tolist(), violations.tolist(), strict=True)
+    ]
+
+
+def infeasibility(data: Sample, ridge: float, alphas: Array, points: Points) -> Array:
+    """The worst excess of |Sβ − δ| over α, each row over the size of its terms."""
+    R, delta = data.covariance.factor, data.delta
+    fits = fitted(R, points)
+    rows, residuals = notable_products(
+        R, fits, alphas, np.ones(len(delta)), points.features, delta
+    )
+    residuals = np.abs(residuals + ridge * points.on(rows))[..., 0]
+    spread = np.linalg.norm(fits, axis=1) * np.sqrt(data.covariance.diagonal()[rows])
+    terms = alphas[:, None] + np.abs(delta[rows]) + spread
+    return ratio(np.maximum(residuals - alphas[:, None], 0), terms).max(1, initial=0)
+
+
+def proves_infeasible(
+    data: Sample, weights: Array, ridge: float, alpha: float, witness: Array
+) -> bool:
+    """Whether δᵀw > α‖w‖₁ and, but for rounding, Sw = 0 on every usable column."""
+    norms = np.sqrt(data.covariance.diagonal() + ridge)
+    size = np.abs(witness) @ norms
+    if np.isfinite(weights).all():
+        # Σw = 0 says only that Rw is as small as the root of the rounding.
+        image = np.linalg.norm(fitted(data.covariance.factor, Points.of(witness)))
+        null = not ridge and image <= 1e-11 * size
+    else:
+        image = np.abs(data.covariance @ witness + ridge * witness)
+        null = (image <= 1e-12 * size * norms)[np.isfinite(weights)].all()
+    noise = ROUNDING * np.abs(data.delta) @ np.abs(witness)
+    return bool(null and data.delta @ witness - alpha * np.abs(witness).sum() > noise)

@@ -1,0 +1,1 @@
+"""scikit-learn classifiers around the problems and the greedy search."""

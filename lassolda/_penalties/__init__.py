@@ -1,0 +1,1 @@
+"""Penalties: each is a function from a CVXPY variable to an expression."""

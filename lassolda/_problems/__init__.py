@@ -1,0 +1,1 @@
+"""The problems: each declared in CVXPY, with the routes that solve it."""

@@ -1,0 +1,1 @@
+"""Solvers in floats. They propose; the certificates decide."""

@@ -1,0 +1,157 @@
+"""The Dantzig problem by parametric simplex on a screened set of rows and columns."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._data.sample import Sample
+from .._errors import InfeasibleError
+from .._limits import limits
+from .._points import Points
+from .._types import Array
+from .kernels import NOISE
+from .pivoting import OPTIMAL, UNBOUNDED, slide
+from .working_set import WorkingSet, grown, largest, pressure
+
+
+class Simplex:
+    """A solver that starts each call from the last one's basis."""
+
+    def __init__(self, data: Sample, ridge: float) -> None:
+        self.delta, self.ridge, self.R = data.delta, ridge, data.covariance.factor
+        self.norms = np.sqrt(data.covariance.diagonal() + ridge)
+        self.set = WorkingSet(self.R, ridge)
+        # Rows: β, −u, and the signs of those that are basic.
+        self.state = np.zeros((4, 0))
+        self.pivots = 0
+
+    def path(self, alphas: Array, weights: Array) -> Iterator[tuple[Points, Points]]:
+        """Runs of solutions and their dual points, at descending alphas.
+
+        Raises InfeasibleError, unchecked, at the first α below the floor.
+        """
+        done, ray = 0, None
+        block = np.zeros((0, 4, len(self.set)))
+        while True:
+            fresh, reserve = self._screen(weights, block, ray)
+            block = grown(block, len(block), 4, len(self.set))
+            valid = self._valid_prefix(block, fresh, weights, alphas[done:])
+            if valid:
+                yield self._points(block[:valid, 0]), self._points(-block[:valid, 1])
+            done += valid
+            if done == len(alphas):
+                return
+            if valid < len(block):
+                self.state = block[valid].copy()
+            elif ray is not None and not self._blocks(ray, fresh, weights):
+                raise self._infeasible(ray)
+            block, ray = self._follow(alphas[done:], weights, reserve)
+            limits.check(
+                "pivots",
+                self.pivots,
+                f"The Dantzig path to α = {alphas[done]:.4g}",
+                "Take a larger alpha or ridge",
+            )
+
+    def floor(self, proof: InfeasibleError, weights: Array) -> InfeasibleError:
+        """Raise a witness's bound on α until the problem is feasible there."""
+        while True:
+            try:
+                list(self.path(np.array([proof.floor]) * (1 + 1e-12), weights))
+            except InfeasibleError as better:
+                if better.floor > proof.floor:  # type: ignore[operator]
+                    proof = better
+                    continue
+            return proof
+
+    def _follow(
+        self, alphas: Array, weights: Array, budget: int
+    ) -> tuple[Array, Array | None]:
+        """The states at as many alphas as the budget allows, and any endless ray."""
+        features, gram, m = self.set.features, self.set.gram, len(self.set)
+        x, signs = self.state[:2], self.state[2:]
+        values = np.stack([self.delta[features], np.zeros(m)]) - x @ gram
+        bounds = np.stack([np.zeros(m), weights[features]])
+        basis, k = np.zeros((2, m + 1), dtype=np.intp), np.count_nonzero(signs[0])
+        basis[:, :k] = signs.nonzero()[1].reshape(2, k)
+        order = min(m, k + budget) + 1
+        inverse = grown(
+            np.linalg.inv(gram[basis[0, :k]][:, basis[1, :k]]), order, order
+        )
+        norms, ray = self.norms[features], np.zeros(m)
+        arrays = x, signs, values, bounds, basis, inverse
+
+        # Price in new columns first, with the rows held where they are.
+        bounds[0] = np.abs(values[0])
+        bounds[0, signs[1] == 0] = bounds[0].max(initial=0) * (1 + 1e-9)
+        status, k, left = slide(gram, norms, 1, *arrays, k, budget, ray)
+        if status == UNBOUNDED:
+            raise ArithmeticError("its basis lost rank")
+        inverse[:k, :k] = inverse[:k, :k].T
+        block = []
+        for alpha in alphas if status == OPTIMAL else ():
+            bounds[0] = alpha
+            status, k, left = slide(gram, norms, 0, *arrays, k, left, ray)
+            if status != OPTIMAL:
+                break
+            block.append(self.state.copy())
+        self.pivots += max(budget - left, 1)
+        states = np.array(block).reshape(len(block), 4, m)
+        return states, ray if status == UNBOUNDED else None
+
+    def _screen(
+        self, weights: Array, block: Array, ray: Array | None
+    ) -> tuple[Array, int]:
+        """Admit the rows and columns nearest to binding. Returns slots and number."""
+        basic = np.count_nonzero(self.state[2])
+        reserve = 40 + basic // 2
+        if len(self.set) == len(weights):
+            return np.empty(0, int), 4 * reserve
+        if basic or ray is not None:
+            x = self.state[:2] if ray is None else np.vstack([self.state[:2], ray])
+            products = np.array([self.R.tdot(fit) for fit in x @ self.set.columns])
+            products[:, self.set.features] += self.ridge * x
+            scores = [
+                np.abs(self.delta - products[0]),
+                *pressure(products[1:], weights),
+            ]
+        else:
+            scores = [np.abs(self.delta), pressure(self.delta, weights)]
+        wanted = np.concatenate([largest(score, basic + reserve) for score in scores])
+        pinned = block[:, 2:].any(axis=(0, 1)) | self.state[2:].any(axis=0)
+        fresh = self.set.admit(wanted, pinned if ray is None else pinned | (ray != 0))
+        self.state = grown(self.state, 4, len(self.set))
+        return fresh, reserve
+
+    def _valid_prefix(
+        self, block: Array, fresh: Array, weights: Array, alphas: Array
+    ) -> int:
+        """How many leading states of the block the newly admitted features allow."""
+        features, x = self.set.features[fresh], block[:, :2]
+        values = x @ self.set.gram[fresh].T
+        values[:, 0] -= self.delta[features]
+        sizes = np.abs(x) @ self.norms[self.set.features]
+        excess = np.abs(values) - NOISE * sizes[..., None] * self.norms[features]
+        spoiled = (excess[:, 0] > alphas[: len(block), None]).any(axis=1)
+        spoiled |= (excess[:, 1] > weights[features]).any(axis=1)
+        return int(spoiled.argmax()) if spoiled.any() else len(block)
+
+    def _blocks(self, ray: Array, fresh: Array, weights: Array) -> bool:
+        """Whether a newly admitted column ends the ray."""
+        ray, features = grown(ray, len(self.set)), self.set.features[fresh]
+        noise = (
+            1e-11 * self.norms[features] * (np.abs(ray) @ self.norms[self.set.features])
+        )
+        moves = np.abs(self.set.gram[fresh] @ ray) > noise
+        return bool((moves & np.isfinite(weights[features])).any())
+
+    def _infeasible(self, ray: Array) -> InfeasibleError:
+        witness = np.zeros(len(self.delta))
+        witness[self.set.features[: len(ray)]] = -ray / np.abs(ray).sum()
+        return InfeasibleError("", witness, float(self.delta @ witness))
+
+    def _points(self, values: Array) -> Points:
+        """Basic variables that are zero but for rounding become literal zeros."""
+        sizes = np.abs(values) * self.norms[self.set.features]
+        kept = sizes > NOISE * sizes.sum(axis=1, keepdims=True)
+        return Points(self.set.features.copy(), (values * kept)[..., None]).trimmed()
