@@ -142,14 +142,15 @@ def summarize(
                 f"The study has no column {name!r}. Pass the result of simulate, and "
                 f"metrics among {_METRICS}."
             )
-    failed = study.failure.fillna("") != ""  # CSV reads an empty string back as NaN
+    failed = study.failure.notna() & (study.failure != "")  # CSV reads "" as NaN
     cells = study.assign(ok=~failed, failed=failed).groupby(_CELL, sort=False)
     figures = {
         metric + suffix: (metric, statistic)
         for metric in metrics
         for suffix, statistic in [("", "mean"), ("_se", "sem")]
     }
-    return cells.agg(**figures, replicates=("ok", "sum"), failures=("failed", "sum"))
+    summary = cells.agg(**figures, replicates=("ok", "sum"), failures=("failed", "sum"))
+    return summary.iloc[np.lexsort(summary.index.codes[::-1])]  # nested, in given order
 
 
 def _require_named(values: Any, name: str, kind: str, attributes: list[str]) -> None:

@@ -23,7 +23,7 @@ def populations(draw):
     covariance, matrix = draw(
         st.sampled_from(
             [
-                (ll.AR(p, r), r**lags),
+                (ll.AR(p, r), np.full((p, p), r) ** lags),
                 (ll.Equicorrelated(p, r), np.where(lags == 0, Fraction(1), r)),
                 (gram, gram),
             ]
@@ -90,7 +90,7 @@ def test_gains_of_a_sample():
     ("model", "positive"),
     [
         (ll.models.tian_feng_1(9), True),
-        (ll.Gaussian(ll.AR(6, 0.8), beta=[1, 0, 1, 0, 0, 0]), False),
+        (ll.Gaussian([[1, 0, 0.6], [0, 1, 0.6], [0.6, 0.6, 1]], beta=[1, 1, 0]), False),
         (ll.Gaussian(ll.Brownian(6), beta=[0, 2, 0, -1, 1, 3]), None),
     ],
 )
