@@ -69,7 +69,9 @@ class FloatSelection(SampleSelection):
         winner = np.argmax(gains[:, 2] >= gains[:, 1].max())
         if len(contenders) > 1:
             found = self._measure(contenders[[winner]])
-        return Step(int(contenders[winner]), float(gains[winner, 0]), found)
+        gain, _, most = gains[winner].tolist()
+        doubt = most / gain - 1 if gain < np.inf else 0
+        return Step(int(contenders[winner]), gain, found, doubt)
 
     def take(self, step: Step) -> None:
         found, k = step.work, len(self.order)

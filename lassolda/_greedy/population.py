@@ -44,7 +44,7 @@ class PopulationSelection(Selection):
         doubts = 2 * self._delta_errors[columns] / distances
         doubts += self._variance_errors[columns] / variances
         winner = np.argmax(gains * (1 + doubts) >= (gains * (1 - doubts)).max())
-        return Step(int(columns[winner]), gains[winner : winner + 1].item())
+        return Step(int(columns[winner]), gains.item(winner), doubt=doubts.item(winner))
 
     def take(self, step: Step) -> None:
         c, k = step.column, len(self.order)

@@ -174,7 +174,7 @@ def _select(
         step = selection.best()
         if step is None:
             return gains, "exhausted"
-        if gains and step.gain < tau:
+        if gains and step.gain * (1 + step.doubt) < tau:
             return gains, "tau"
         selection.take(step)
         gains.append(step.gain)

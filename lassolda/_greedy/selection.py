@@ -19,6 +19,7 @@ class Step(NamedTuple):
     column: int
     gain: Any
     work: Any = None
+    doubt: Any = 0  # the share by which rounding may have lowered the gain
 
 
 class Selection(ABC):
