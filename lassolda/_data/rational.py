@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
+from numbers import Rational
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,19 @@ from scipy import sparse
 
 from .._limits import limits
 from .._types import Array, Matrix
+from .ball import EPS, TINY, Ball
 from .operators import dense_columns
 
 if TYPE_CHECKING:
     from .sample import Sample
 
-_EPS, _TINY = np.finfo(float).eps, np.finfo(float).tiny
+
+@Rational.register
+class _Reduced(NamedTuple):
+    """Fraction trusts a Rational to be in lowest terms, and skips a slow gcd."""
+
+    numerator: int
+    denominator: int
 
 
 def to_fmpq(number: Any) -> fmpq:
@@ -31,7 +39,8 @@ def to_fmpq(number: Any) -> fmpq:
 
 def to_fraction(number: Any) -> Fraction:
     """A FLINT number or an int as a Fraction."""
-    return Fraction(int(number.numerator), int(number.denominator))
+    reduced: Any = _Reduced(int(number.numerator), int(number.denominator))
+    return Fraction(reduced)
 
 
 def to_float(number: Any) -> float:
@@ -40,6 +49,16 @@ def to_float(number: Any) -> float:
         return int(number.numerator) / int(number.denominator)
     except OverflowError:
         return math.inf if number > 0 else -math.inf
+
+
+def to_ball(number: Any) -> Ball:
+    """A FLINT number or an int, rounded."""
+    return Ball.around(np.float64(to_float(number)))
+
+
+def magnitude(number: fmpq) -> int:
+    """An e with 2ᵉ < |number| < 2ᵉ⁺², for a number that is not zero."""
+    return number.numerator.bit_length() - number.denominator.bit_length() - 1
 
 
 def to_fmpqs(numbers: Iterable[Any]) -> Array:
@@ -78,26 +97,26 @@ def product(A: Array, B: Array) -> Array:
     return to_array(to_matrix(A) * to_matrix(B)).reshape(len(A), *B.shape[1:])
 
 
-def solve(A: Array, B: Array) -> Array:
-    """A⁻¹B. Raises ZeroDivisionError if A is singular."""
-    return to_array(to_matrix(A).solve(to_matrix(B))).reshape(B.shape)
+class Budget:
+    """Solves linear systems until their sum of unknowns³ × bits meets the limit."""
 
+    def __init__(self, work: str, alternative: str = "Use exact=False") -> None:
+        self.work, self.alternative, self.spent = work, alternative, 0.0
 
-def solving_cost(A: Array) -> float:
-    """The `exact_operations` of one solve with A: size³ × bits of an entry."""
-    if not A.size:
-        return 0
-    # Rows are sampled, so that the estimate is cheap beside the solve.
-    bits = [fmpq(entry).height_bits() for entry in (*A[0], *A[-1])]
-    return len(A) ** 3 * max(*bits, 32)
+    def foresee(self, cubes: float, bits: int = 32) -> float:
+        """The total after more work. Raises `LimitError` if that is too much."""
+        total = self.spent + float(cubes) * max(bits, 32)
+        limits.check("exact_operations", total, self.work, self.alternative)
+        return total
 
-
-class Enclosure(NamedTuple):
-    """Floats with |xⱼᵀv / size − centre[j]| ≤ radius[j], for every column j."""
-
-    centre: Array
-    radius: Array
-    size: fmpq  # max |vᵢ|, divided out so that no float overflows
+    def solve(self, A: Array, B: Array) -> Array:
+        """A⁻¹B. Raises ZeroDivisionError if A is singular."""
+        if not A.size:
+            return B
+        # Rows are sampled, so that the estimate is cheap beside the solve.
+        bits = max(fmpq(entry).height_bits() for entry in (*A[0], *A[-1]))
+        self.spent = self.foresee(len(A) ** 3, bits)
+        return to_array(to_matrix(A).solve(to_matrix(B))).reshape(B.shape)
 
 
 class RationalSample:
@@ -161,6 +180,11 @@ class RationalSample:
         return self.counts * per_count[self.sample.codes]
 
     @cached_property
+    def labels(self) -> Array:
+        """ỹ, the centred labels ±1 of two classes, of shape (rows,)."""
+        return self.centre(to_fmpqs(2 * self.sample.codes - 1), within=False)
+
+    @cached_property
     def q(self) -> fmpq:
         """n₊n₋/n², for two classes."""
         return fmpq(self.class_counts.prod(), self.total**2)
@@ -194,42 +218,54 @@ class RationalSample:
         Z, units = self.columns(indices)
         return product(Z.T, v) * units
 
-    def enclose(self, v: Array) -> Enclosure:
-        """Proved bounds on xⱼᵀv for all j, for exact v whose entries sum to zero.
+    def enclose(self, v: Array) -> Ball:
+        """Proved bounds on (xⱼ − oⱼ)ᵀv for all j, from one product in floats.
 
-        Write ε = 2⁻⁵², η for the least normal float, u = v / size, and û for its
-        rounding. The stored column is m = fl(fl(x) − o) for some origin o, which
-        drops out of uᵀx because u sums to zero. With M = max |mᵢ|, and G =
-        max |fl(xᵢ)| where the input does not fit float64 and 0 where it does:
+        The stored column is m = fl(fl(x) − o), for an origin o that drops out where
+        v sums to zero. Let u = v/2ᵉ have its largest entry between 1 and 4, and û be
+        its rounding. With ε and η as in `Ball`, and M and D as in `_errors`:
 
-        - |xᵢ − o − mᵢ| ≤ ε(M + G) + η, from the two roundings of the data;
-        - |uᵢ − ûᵢ| ≤ ε|ûᵢ| + η, and ‖û‖₁ ≥ 1, so the η is below ε‖û‖₁ in all;
+        - |xᵢ − o − mᵢ| ≤ D;
+        - |uᵢ − ûᵢ| ≤ ε|ûᵢ| + η, and ‖û‖₁ ≥ 1, so ‖u − û‖₁ ≤ 2ε‖û‖₁;
         - |fl(ûᵀm) − ûᵀm| ≤ nε‖û‖₁M + 2nη, in any order of summation, with or
           without fused operations (Higham, Accuracy and Stability of Numerical
-          Algorithms, section 3.1);
-        - dividing by the column's scale errs by a further ε‖û‖₁M / scale + η.
+          Algorithms, section 3.1).
 
-        These add up to less than ‖û‖₁((n + 5)εM + 2εG + (2n + 2)η) / scale + η.
-        The radius is twice that, which covers the rounding of the radius itself
-        and of ``centre ± radius``. It is infinite where the product overflowed.
+        To first order these add up to less than ‖û‖₁(D + (n + 2)εM + 2nη). The
+        radius is twice that, which covers the higher orders and its own rounding.
         """
-        n, p = self.sample.shape
-        size = fmpq(max(map(abs, v)))
-        if size == 0:
-            return Enclosure(np.zeros(p), np.zeros(p), fmpq(1))
-        above, below = int(size.numerator), int(size.denominator)
+        exponent = max((magnitude(x) for x in v if x), default=0)
+        up, down = max(-exponent, 0), max(exponent, 0)
         # Python divides ints with correct rounding, and takes no gcd.
-        rounded = np.array(
-            [int(x.numerator) * below / (int(x.denominator) * above) for x in v]
-        )
-        stored, given = self._peaks
+        u = np.array([(int(x.p) << up) / (int(x.q) << down) for x in v])
+        size = to_ball(fmpq(2) ** exponent)
         with np.errstate(all="ignore"):
-            centre = rounded @ self.sample.design.matrix / self.sample.scale
-            error = (n + 5) * _EPS * stored + 2 * _EPS * given + (2 * n + 2) * _TINY
-            radius = 2 * (np.abs(rounded).sum() * error / self.sample.scale + _TINY)
-        lost = ~np.isfinite(centre)
-        centre[lost], radius[lost] = 0, np.inf
-        return Enclosure(centre, radius, size)
+            centre = u @ self.sample.design.matrix
+            ball = Ball(centre, 2 * np.abs(u).sum() * self._product_errors)
+        return self._scaled(ball * size)
+
+    def enclose_squares(self) -> Ball:
+        """Proved bounds on Σᵢ sharesᵢ (xᵢⱼ − oⱼ)² for all j, as in `enclose`.
+
+        Taking m for x − o changes a square by at most D(2M + D). Rounding the shares,
+        the two products of each term and the sum adds (n + 3)εM² + 2nη(1 + M)². The
+        radius is again twice the total.
+        """
+        n, stored = self.sample.shape[0], self.sample.design.matrix
+        shares = np.array([to_float(share) for share in self.shares])
+        M, D = self._errors
+        with np.errstate(all="ignore"):
+            if sparse.issparse(stored):
+                centre = shares @ stored.power(2)
+            else:
+                centre = np.einsum("i,ij,ij->j", shares, stored, stored)
+            error = D * (2 * M + D) + (n + 3) * EPS * M**2 + 2 * n * TINY * (1 + M) ** 2
+        return self._scaled(self._scaled(Ball(centre, 2 * error)))
+
+    @cached_property
+    def constant(self) -> Array:
+        """A mask of shape (p,): columns that are proved constant without conversion."""
+        return (self._errors[0] == 0) & ~self._inexact
 
     def lda_direction(self) -> Array:
         """Σ⁻¹δ, as Fractions."""
@@ -237,8 +273,7 @@ class RationalSample:
 
     def ols(self) -> Array:
         """(XᵀX)⁻¹Xᵀỹ for centred X and labels ±1, as Fractions."""
-        labels = to_fmpqs(2 * self.sample.codes - 1)
-        return self._regress(self.shares * self.centre(labels, False), within=False)
+        return self._regress(self.shares * self.labels, within=False)
 
     def _regress(self, v: Array, within: bool) -> Array:
         n, p = self.sample.shape
@@ -249,25 +284,48 @@ class RationalSample:
         )
         if p >= n:
             raise singular
+        budget = Budget(f"An exact solve in {p} unknowns")
+        budget.foresee(p**3)
         Z, units = self.columns(range(p))
         gram = self.gram(Z, Z, within)
-        work = f"An exact solve in {p} unknowns"
-        limits.check("exact_operations", solving_cost(gram), work, "Use exact=False")
         try:
-            return to_fractions(solve(gram, product(Z.T, v)) / units)
+            return to_fractions(budget.solve(gram, product(Z.T, v)) / units)
         except ZeroDivisionError:
             raise singular from None
 
+    def _scaled(self, ball: Ball) -> Ball:
+        return ball if self._inverse_scale is None else ball * self._inverse_scale
+
     @cached_property
-    def _peaks(self) -> tuple[Array, Array | float]:
-        """M and G of `enclose`."""
-        given, stored = self.sample.given, _column_peaks(self.sample.design.matrix)
+    def _inverse_scale(self) -> Ball | None:
+        scale = self.sample.scale
+        return None if (scale == 1).all() else Ball.around(1 / scale)
+
+    @cached_property
+    def _inexact(self) -> Array:
+        """A mask of the given columns that float64 may not hold exactly."""
+        given = self.sample.given
         if given.dtype.itemsize <= 4 or given.dtype == float:
-            return stored, 0.0
-        peaks = _column_peaks(given.astype(float))
+            return np.zeros(given.shape[1], dtype=bool)
         if given.dtype.kind in "iu":
-            peaks[peaks < 2**53] = 0
-        return stored, peaks
+            return _column_peaks(given) >= 2**53
+        return np.ones(given.shape[1], dtype=bool)
+
+    @cached_property
+    def _errors(self) -> tuple[Array, Array]:
+        """M = max |mᵢ| for each stored column, and D = ε(M + G) + η.
+
+        D bounds the two roundings in m = fl(fl(x) − o). G is max |fl(xᵢ)|, or 0
+        where fl(x) = x.
+        """
+        M = _column_peaks(self.sample.design.matrix)
+        G = self._inexact.any() and self._inexact * _column_peaks(self.sample.given)
+        return M, EPS * M + EPS * G + TINY
+
+    @cached_property
+    def _product_errors(self) -> Array:
+        n, (M, D) = self.sample.shape[0], self._errors
+        return D + (n + 2) * EPS * M + 2 * n * TINY
 
 
 def _ratio(number: Any) -> tuple[int, int]:
@@ -280,5 +338,5 @@ def _ratio(number: Any) -> tuple[int, int]:
 
 def _column_peaks(X: Matrix) -> Array:
     if sparse.issparse(X):
-        return abs(X).max(axis=0).toarray().ravel()
-    return np.maximum(X.max(axis=0), -X.min(axis=0))
+        return abs(X.astype(float, copy=False)).max(axis=0).toarray().ravel()
+    return np.maximum(X.max(axis=0).astype(float), -X.min(axis=0).astype(float))

@@ -1,0 +1,1 @@
+"""Exact solutions: search in floats, prove in rationals, pivot only to repair."""
