@@ -1,0 +1,200 @@
+"""Newton's method for a sum of norms, on the rows that are not zero.
+
+The Hessian of a norm c‖x‖ is (c/‖x‖)(I − uuᵀ). So the inverse of the penalty's
+Hessian is D⁻¹ ⊗ I + WC⁻¹Wᵀ, with D and C diagonal and a column of W for each
+norm. With M = AᵀA + D, which all d columns of B share, the step for a gradient g is
+
+    M⁻¹(g + DWt),  where  (C + WᵀQW)·t = WᵀDM⁻¹g  and  Q = D − DM⁻¹D.
+
+No matrix of order rows × d is formed.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import blas, lapack
+
+from .._types import Array
+from .blocks_descent import Restricted
+
+Solve = Callable[[Array], Array]
+
+
+class Face:
+    """The problem at one α on the support of B, where it is smooth."""
+
+    def __init__(self, problem: Restricted, alpha: float, rows: Array) -> None:
+        self.rows, self.blocks = rows, problem.blocks[rows]
+        self.columns, self.squares = problem.columns[rows], problem.lengths[rows] ** 2
+        self.a, self.mu = alpha * problem.weights[rows], alpha * problem.ridge
+        self.b = alpha * problem.block_weights[self.blocks]
+        self.grouped = bool(self.b.any())
+        self.inverse: Solve | None = None
+
+    def step(self, B: Array, residual: Array, damping: float) -> bool:
+        """Improve B and (T − AB)ᵀ in place. Returns whether a zero cut the step short.
+
+        The Hessian is factorised at the first step, and kept for later ones.
+        """
+        start = B[self.rows]
+        squares = _dots(start, start)
+        sizes, totals = np.sqrt(squares), np.sqrt(self._by_block(squares))
+        slopes = self.a / sizes + self.b / totals + self.mu
+        gradient = self.columns @ residual.T
+        while self.inverse is None:
+            try:
+                self.inverse = self._invert(start, sizes, totals, damping)
+            except np.linalg.LinAlgError:
+                if not damping < 1:
+                    raise ArithmeticError("its Hessian is not finite") from None
+                damping *= 100
+        direction = self.inverse(gradient - slopes[:, None] * start)
+
+        # How many times over the full step would take each row, or its block, to zero.
+        outward = _dots(start, direction)
+        rates = (self.a > 0) * outward / -squares
+        if self.grouped:
+            rates = np.maximum(
+                rates, (self.b > 0) * self._by_block(outward) / -(totals**2)
+            )
+        for rate in _trial_rates(rates):
+            move = direction / rate
+            dropped = rates >= rate
+            move[dropped] = -start[dropped]
+            end, image = start + move, move.T @ self.columns
+            # The change of the objective, written so that nothing large cancels.
+            growth, after = _dots(move, start + end), _dots(end, end)
+            costs = self.a / (sizes + np.sqrt(after)) + self.mu / 2
+            if self.grouped:
+                costs += self.b / (totals + np.sqrt(self._by_block(after)))
+            if costs @ growth + np.vdot(image, image) / 2 < np.vdot(gradient, move):
+                B[self.rows] = end
+                residual -= image
+                return rate > 1 and bool(dropped.any())
+        return False
+
+    def _by_block(self, values: Array) -> Array:
+        """For each row, the sum of the values in its block."""
+        return np.bincount(self.blocks, values)[self.blocks] if self.grouped else values
+
+    def _invert(self, B: Array, sizes: Array, totals: Array, damping: float) -> Solve:
+        """The inverse of the Hessian plus damping·diag(AᵀA)."""
+        A, U = self.columns, B / sizes[:, None]
+        (s, n), d = A.shape, B.shape[1]
+        # Solving on the side of the samples loses as many digits as D is small.
+        flat = self.mu + self.squares * max(damping, 1e-10 if s > n else 1e-15)
+        block_bend = self.b / totals
+        row_bend = self.a / sizes * (d > 1)  # an absolute value is straight
+        radial = flat + block_bend
+        D = radial + row_bend
+        M = _Ridge(A, D)
+
+        # Column k of W is U, with its rows multiplied by row k of `mix`.
+        bent = np.flatnonzero(row_bend)
+        C = radial[bent] * D[bent] / row_bend[bent]
+        mix = None
+        if self.grouped:
+            members = np.flatnonzero(block_bend)
+            firsts = np.flatnonzero(np.diff(self.blocks[members], prepend=-1))
+            shares = sizes / totals * block_bend / radial
+            stiffness = (shares * sizes / totals * flat)[members]
+            C = np.append(C, np.add.reduceat(stiffness, firsts))
+            entries = np.append(np.ones(len(bent)), shares[members])
+            starts = np.r_[: len(bent), len(bent) + firsts, len(entries)]
+            mix = sparse.csr_array(
+                (entries, np.append(bent, members), starts), (len(C), s)
+            )
+            spread = mix.T
+        elif not len(bent):
+            return M.solve
+
+        if s > n and (mix is not None or len(bent) > n * d):
+            outer = (U[:, :, None] * A[:, None]).reshape(s, d * n)
+            outer = outer[bent] if mix is None else mix @ outer
+            solve = _Ridge(M.whiten(outer.reshape(-1, n)).reshape(-1, d * n), C).solve
+        else:
+            rows = bent if mix is None and len(bent) < s else slice(None)
+            schur = M.coupling(rows)
+            schur *= U[rows] @ U[rows].T
+            if mix is not None:
+                schur = mix @ (mix @ schur).T
+            solve = _Factor(schur, C).solve
+        DU = D[:, None] * U
+
+        def inverse(gradient: Array) -> Array:
+            along = _dots(DU, M.solve(gradient))[:, None]
+            if mix is None:
+                t = np.zeros((s, 1))
+                t[bent] = solve(along[bent])
+            else:
+                t = spread @ solve(mix @ along)
+            return M.solve(gradient + t * DU)
+
+        return inverse
+
+
+class _Factor:
+    """The Cholesky factor of a symmetric matrix, which it overwrites, plus a diagonal."""
+
+    def __init__(self, matrix: Array, diagonal: Array | float) -> None:
+        np.einsum("ii->i", matrix)[:] += diagonal
+        self.lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError
+
+    def solve(self, values: Array) -> Array:
+        return lapack.dpotrs(self.lower, values, lower=True)[0]
+
+
+class _Ridge:
+    """M = FFᵀ + diag(D), factorised on the smaller side of F."""
+
+    def __init__(self, F: Array, D: Array) -> None:
+        self.F, self.D, self.wide = F, D[:, None], len(F) > F.shape[1]
+        if self.wide:
+            scaled = F / np.sqrt(self.D)
+            self.factor = _Factor(scaled.T @ scaled, 1.0)
+        else:
+            self.gram = F @ F.T
+            self.factor = _Factor(self.gram.copy(), D)
+
+    def solve(self, values: Array) -> Array:
+        if not self.wide:
+            return self.factor.solve(values)
+        inner = self.factor.solve(self.F.T @ (values / self.D))
+        return (values - self.F @ inner) / self.D
+
+    def whiten(self, vectors: Array) -> Array:
+        """vectors·L⁻ᵀ, where LLᵀ = I + FᵀD⁻¹F. Only for a wide M."""
+        return blas.dtrsm(1.0, self.factor.lower, vectors.T, lower=True).T
+
+    def coupling(self, rows: Array | slice) -> Array:
+        """Some rows and the same columns of Q = D − DM⁻¹D = F(I + FᵀD⁻¹F)⁻¹Fᵀ."""
+        if self.wide:
+            half = self.whiten(self.F[rows])
+            return half @ half.T
+        half = lapack.dtrtri(self.factor.lower, lower=True)[0]
+        Q = half.T @ half
+        Q *= self.D
+        diagonal = _dots(Q, self.gram)  # of DM⁻¹FFᵀ, in which nothing cancels
+        Q *= -self.D.T
+        np.fill_diagonal(Q, diagonal)
+        return Q[rows][:, rows]
+
+
+def _trial_rates(rates: Array) -> Iterator[float]:
+    """Reciprocal step lengths: 1, then ever fewer rows taken to zero, then shorter."""
+    yield 1.0
+    crossing = -np.sort(-rates[rates > 1])
+    count, rate = len(crossing), 1.0
+    while count:
+        rate = crossing[count - 1]
+        yield rate
+        count //= 2
+    for halvings in range(1, 12):
+        yield rate * 2**halvings
+
+
+def _dots(left: Array, right: Array) -> Array:
+    return np.einsum("ij,ij->i", left, right)
