@@ -80,7 +80,8 @@ def lasso_costs(weights, factor):
     return np.array([w if w == np.inf else factor * Fraction(w) for w in weights])
 
 
-def test_lasso_is_optimal_and_knows_if_unique(count=900):
+@pytest.mark.parametrize("count", [900])
+def test_lasso_is_optimal_and_knows_if_unique(count):
     seen = Counter()
     for seed in range(count):
         data, m, weights, rng = draw(seed)
@@ -105,7 +106,8 @@ def test_lasso_is_optimal_and_knows_if_unique(count=900):
     assert min(seen[True, True], seen[False, True]) > count / 15
 
 
-def test_path_is_optimal_at_and_between_its_knots(count=400):
+@pytest.mark.parametrize("count", [400])
+def test_path_is_optimal_at_and_between_its_knots(count):
     lengths = Counter()
     for seed in range(count):
         data, m, weights, _ = draw(seed, most=9)
@@ -125,7 +127,8 @@ def test_path_is_optimal_at_and_between_its_knots(count=400):
     assert lengths[True] > count / 10
 
 
-def test_road_is_optimal_and_knows_if_unique(count=500):
+@pytest.mark.parametrize("count", [500])
+def test_road_is_optimal_and_knows_if_unique(count):
     seen = Counter()
     for seed in range(count):
         data, m, _, rng = draw(seed)
@@ -175,7 +178,8 @@ def dantzig_vertices(S, delta, alpha, usable):
                 yield from map(tuple, points.T[feasible])
 
 
-def test_dantzig_is_optimal_or_infeasible_and_knows_if_unique(count=900):
+@pytest.mark.parametrize("count", [900])
+def test_dantzig_is_optimal_or_infeasible_and_knows_if_unique(count):
     seen = Counter()
     for seed in range(count):
         data, m, weights, rng = draw(seed, most=3 if seed % 5 else 4)
@@ -206,7 +210,8 @@ def test_dantzig_is_optimal_or_infeasible_and_knows_if_unique(count=900):
     assert min(seen[True], seen[False], seen["infeasible"]) > count / 20
 
 
-def test_dantzig_ends_on_wide_degenerate_problems(count=40):
+@pytest.mark.parametrize("count", [40])
+def test_dantzig_ends_on_wide_degenerate_problems(count):
     sizes = []
     for seed in range(count):
         rng = np.random.default_rng(seed)
@@ -225,7 +230,8 @@ def test_dantzig_ends_on_wide_degenerate_problems(count=40):
     assert max(sizes) == 8
 
 
-def test_certify_measures_the_true_distance_from_the_optimum(count=150):
+@pytest.mark.parametrize("count", [150])
+def test_certify_measures_the_true_distance_from_the_optimum(count):
     for seed in range(count):
         data, m, weights, rng = draw(seed)
         p, alpha = len(weights), Fraction(1, 8)

@@ -278,9 +278,9 @@ class RationalSample:
     def _regress(self, v: Array, within: bool) -> Array:
         n, p = self.sample.shape
         singular = ValueError(
-            f"{'Σ' if within else 'XᵀX'} is singular: the {p} columns, on {n} rows, are "
-            "constant or linearly dependent. Drop columns, or use LassoProblem or "
-            "greedy_search."
+            f"{'Σ' if within else 'XᵀX'} is singular: the {p} columns, on {n} rows, "
+            "are constant or linearly dependent. Drop columns, or use LassoProblem "
+            "or greedy_search."
         )
         if p >= n:
             raise singular

@@ -49,7 +49,7 @@ class Bounds:
         return sum((self[j] * abs(value) for j, value in x.items()), ZERO)
 
     def excesses(self, g: Products, skip: Collection[int] = ()) -> Sparse:
-        """|gⱼ| − boundⱼ wherever that is not negative, but for `vanishes` and `skip`."""
+        """|gⱼ| − boundⱼ where that is not negative, but for `vanishes` and `skip`."""
         near = self._open(g, skip) & ~(self.ball - abs(g.ball)).positive
         indices = np.flatnonzero(near).tolist()
         excesses = zip(indices, abs(g.at(indices)) - self.at(indices), strict=True)

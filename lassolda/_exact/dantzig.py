@@ -86,7 +86,7 @@ class _Dantzig:
 
     @np.errstate(all="ignore")
     def _adopt(self, beta: Array, u: Array) -> float:
-        """Take the basis that a float solution suggests. Returns the α that it meets."""
+        """Take the basis that a float solution suggests. Returns the α it meets."""
         S, ridge = self.data.covariance, to_float(self.gram.ridge)
         residual = self.data.delta - S @ beta - ridge * beta
         level = np.nan_to_num(np.abs(residual).max())
@@ -117,8 +117,8 @@ class _Dantzig:
         proof.proved(null and met and floor > self.alpha)
         return InfeasibleError(
             f"The Dantzig problem is infeasible at α = {to_float(self.alpha):.6g}: its "
-            f"floor is {to_float(floor):.6g}. {self._cause(witness)}Take a larger alpha, "
-            "or a positive ridge.",
+            f"floor is {to_float(floor):.6g}. {self._cause(witness)}Take a larger "
+            "alpha, or a positive ridge.",
             proof.dense(witness, self.p),
             to_fraction(floor),
         )
@@ -165,15 +165,15 @@ def certify(
     tol: float,
     guess: Guess = None,
 ) -> Certificate:
-    """The true distance of the objective at `coef` from the optimum, over the larger."""
+    """The distance of the objective at `coef` from the optimum, over the larger."""
     problem, beta = _Dantzig(data, alpha, weights, ridge), to_sparse(coef)
     with np.errstate(all="ignore"):
-        spread = np.linalg.norm(data.covariance.factor.dot(coef))
+        spread = np.linalg.norm(data.covariance.factor.dot(coef.astype(float)))
         scales = np.abs(data.delta) + spread * np.sqrt(data.covariance.diagonal())
         scales += problem.levels.ball.centre
     residual = problem.delta - problem.gram.times(beta)
     violation = proof.worst_breach(residual, problem.levels, {}, scales)
-    if coef[~problem.weights.finite].any():
+    if not problem.weights.finite[list(beta)].all():
         return proof.measured(None, violation, tol)
     try:
         problem.optimise(guess)

@@ -167,12 +167,13 @@ def certify(
     """The true excess of the objective at `coef`, over the objective at β = 0."""
     lasso, costs = _pose(data, alpha, weights, l1_ratio)
     point, null = lasso.at(to_sparse(coef)), 2 * lasso.data.q
+    floats = coef.astype(float)
     with np.errstate(all="ignore"):
         scales = data.deviations * np.sqrt(2 * to_float(null)) + costs.ball.centre
-        scales += to_float(lasso.gram.ridge) * np.abs(coef)
+        scales += to_float(lasso.gram.ridge) * np.abs(floats)
     violation = proof.worst_breach(point.gradient, costs, point.beta, scales)
-    if coef[~costs.finite].any():
+    if not costs.finite[list(point.beta)].all():
         return proof.measured(None, violation, tol)
-    best = lasso.optimum(costs, coef if guess is None else guess)
+    best = lasso.optimum(costs, floats if guess is None else guess)
     excess = lasso.objective(point, costs) - lasso.objective(best, costs)
     return proof.measured(excess / null, violation, tol)

@@ -89,16 +89,16 @@ def solve(data: Sample, alpha: Number, guess: Array | None) -> Solution:
 def certify(
     data: Sample, alpha: Number, coef: Array, tol: float, guess: Array | None = None
 ) -> Certificate:
-    """The true distance of the objective at `coef` from the optimum, over the larger."""
-    road = _Road(data, alpha)
+    """The distance of the objective at `coef` from the optimum, over the larger."""
+    road, floats = _Road(data, alpha), coef.astype(float)
     w, objective, nu, gradient = road.at(to_sparse(coef))
     norms = np.sqrt(data.covariance.diagonal())
     with np.errstate(all="ignore"):
-        scales = to_float(nu) * np.abs(data.delta) + np.abs(coef) @ norms * norms
+        scales = to_float(nu) * np.abs(data.delta) + np.abs(floats) @ norms * norms
         scales += road.costs.ball.centre
     violation = max(
         proof.worst_breach(gradient, road.costs, w, scales),
         abs(road.delta.dot(w) / 2 - 1),
     )
-    best = road.optimum(coef if guess is None else guess)
+    best = road.optimum(floats if guess is None else guess)
     return proof.measured(proof.relative_gap(objective, best.objective), violation, tol)

@@ -1,0 +1,185 @@
+"""The search on a sample in rationals, with floats to rule out most columns.
+
+The residuals of the chosen columns are exact, and so exactly uncorrelated. One
+float product with each gives its covariances with all p columns, within the bound
+proved in `RationalSample.enclose`, and no step's error feeds the next one's product.
+All further arithmetic is that of `Ball`, which adds every rounding to its bound. A
+column is passed over only if that proves its gain less than one known exactly.
+"""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+from flint import fmpq
+
+from .._data.ball import Ball
+from .._data.rational import (
+    Budget,
+    magnitude,
+    product,
+    to_ball,
+    to_fmpqs,
+    to_fraction,
+    to_fractions,
+)
+from .._data.sample import Sample
+from .._types import Array
+from .selection import SampleSelection, Step
+
+
+class _Residual(NamedTuple):
+    """An integer column less its regression on the basis, within classes."""
+
+    slopes: Array  # (basis,)
+    means: Array  # (K,)
+    variance: fmpq
+
+
+class ExactSelection(SampleSelection):
+    """Brackets every gain in floats, and measures exactly those that may be best."""
+
+    def __init__(self, data: Sample) -> None:
+        super().__init__(data)
+        self._exact = exact = data.rational
+        self._budget = Budget("This exact search", "Set max_features or exact=False")
+        members = data.codes == np.arange(len(data.classes))[:, None]
+        self._averaging = members * exact.counts / to_fmpqs(exact.class_counts)[:, None]
+        self._proportions = exact.class_counts * fmpq(1, exact.total)
+        self._open = ~exact.constant
+        # The chosen columns of finite gain, their covariances and their residuals.
+        self._basis: list[int] = []
+        self._gram = np.empty((0, 0), dtype=object)
+        self._residuals: list[_Residual] = []
+        self._reset_screen()
+
+    def best(self) -> Step | None:
+        if not self._open.any():
+            return None
+        while self._screened < len(self._basis):
+            self._condition()
+        variances = self._variances
+        numerators = sum(
+            (
+                d * d * to_ball(w)
+                for d, w in zip(self._differences, self._weights, strict=True)
+            ),
+            Ball(0.0, 0.0),
+        )
+        with np.errstate(all="ignore"):
+            lows = numerators.centre - numerators.radius
+            lows /= variances.centre + variances.radius
+        lows[np.isnan(lows)] = 0
+        (leader,) = self._measure(
+            np.flatnonzero(self._open)[[lows[self._open].argmax()]]
+        )
+        if leader.gain < math.inf:
+            beaten = (variances * to_ball(leader.gain) - numerators).positive
+        else:
+            beaten = variances.positive
+        beaten[leader.column] = True
+        rivals = np.flatnonzero(self._open & ~beaten)
+        self._exact.require_room(len(rivals))
+        for block in self.blocks(rivals):
+            steps = [leader, *self._measure(block)]
+            leader = max(steps, key=lambda step: (step.gain, -step.column))
+        return leader if leader.gain else None
+
+    def take(self, step: Step) -> None:
+        self.order.append(step.column)
+        self._open[step.column] = False
+        if step.gain == math.inf:
+            self.split(step.work.means == step.work.means[:, None])
+            self._reset_screen()
+            return
+        self._basis.append(step.column)
+        self._residuals.append(step.work)
+        Z, _ = self._exact.columns(self._basis)
+        self._gram = np.pad(self._gram, (0, 1))
+        self._gram[-1] = self._gram[:, -1] = self._exact.gram(Z[:, -1:], Z, True)[0]
+
+    def prefix_coefs(self) -> Array:
+        exact, steps, width = self._exact, len(self.order), self.coef_shape[1]
+        Z, units = exact.columns(self.order)
+        prefixes = np.full((steps, steps, width), Fraction(0))
+        done = len(self._basis) if width == 1 else 0
+        beta = np.zeros(done, dtype=object)
+        for k, (slopes, means, variance) in enumerate(self._residuals[:done]):
+            beta[: k + 1] += np.append(-slopes, 1) * ((means[1] - means[0]) / variance)
+            prefixes[k, :done, 0] = to_fractions(beta / units[:done])
+        if done == steps:
+            return prefixes
+        # With more than two classes Y is irrational, and its rounding is fitted.
+        Y = exact.labels if width == 1 else to_fmpqs(self.data.Y.ravel())
+        Y = [exact.centre(y, False) for y in Y.reshape(-1, width).T]
+        gram, targets = exact.gram(Z, Z, False), product(Z.T, (Y * exact.shares).T)
+        for k in range(done + 1, steps + 1):
+            fit = self._budget.solve(gram[:k, :k], targets[:k]) / units[:k, None]
+            prefixes[k - 1, :k] = to_fractions(fit.ravel()).reshape(k, width)
+        return prefixes
+
+    def _reset_screen(self) -> None:
+        """Start from no chosen columns, comparing the classes that are still mixed.
+
+        A gain's numerator is a weighted sum of squared differences: one between each
+        class and the earlier classes of its group.
+        """
+        exact, shares = self._exact, self._proportions
+        pairs = (1 - shares @ shares) / 2
+        self._contrasts, self._weights = [], []
+        for k in np.flatnonzero(self.groups < np.arange(len(shares))):
+            earlier = shares * (self.groups == self.groups[k])
+            earlier[k:] = 0
+            mass = earlier.sum()
+            self._contrasts.append(
+                np.eye(len(shares), dtype=object)[k] - earlier / mass
+            )
+            self._weights.append(shares[k] * mass / (shares[k] + mass) / pairs)
+        self._differences = [
+            exact.enclose(c @ self._averaging) for c in self._contrasts
+        ]
+        self._variances = exact.enclose_squares()
+        for averaging, share in zip(self._averaging, shares, strict=True):
+            mean = exact.enclose(averaging)
+            self._variances -= mean * mean * to_ball(share)
+        self._screened = 0
+
+    def _condition(self) -> None:
+        """Take the next residual out of every column's variance and differences."""
+        exact, k = self._exact, self._screened
+        slopes, means, variance = self._residuals[k]
+        # Bring the residual near variance 1, so that no float overflows.
+        unit = fmpq(2) ** -(magnitude(variance) // 2)
+        Z, _ = exact.columns(self._basis[: k + 1])
+        values = product(Z, np.append(-slopes, 1)) - means[self.data.codes]
+        covariances = exact.enclose(values * (exact.shares * unit))
+        loadings = covariances * to_ball(1 / (variance * unit**2))
+        self._variances -= covariances * loadings
+        for i, contrast in enumerate(self._contrasts):
+            self._differences[i] -= loadings * to_ball(contrast @ means * unit)
+        self._screened += 1
+
+    def _measure(self, columns: Array) -> list[Step]:
+        """The exact gains, which do not depend on the columns' units."""
+        exact = self._exact
+        (basis, _), (Z, _) = exact.columns(self._basis), exact.columns(columns)
+        covariances = exact.gram(basis, Z, True)
+        slopes = self._budget.solve(self._gram, covariances)
+        means = product(self._averaging, Z)
+        variances = exact.counts @ (Z * Z) * fmpq(1, exact.total)
+        variances -= self._proportions @ means**2 + (covariances * slopes).sum(axis=0)
+        means -= product(product(self._averaging, basis), slopes)
+        numerators = self._weights @ product(np.array(self._contrasts), means) ** 2
+        # A column that is redundant now stays so.
+        self._open[columns[(numerators == 0) & (variances == 0)]] = False
+        return [
+            Step(
+                int(column),
+                to_fraction(above / below) if below else math.inf if above else 0,
+                _Residual(slopes[:, i], means[:, i], below),
+            )
+            for i, (column, above, below) in enumerate(
+                zip(columns, numerators, variances, strict=True)
+            )
+        ]
