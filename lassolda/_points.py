@@ -50,6 +50,12 @@ class Points(NamedTuple):
         values[:, np.searchsorted(features, self.features)] = self.values
         return values
 
+    def projected(self, columns: Array) -> Array:
+        """columns·B for each point, from shape (n, s) to (m, n, d)."""
+        m, s, d = self.values.shape
+        flat = self.values.transpose(0, 2, 1).reshape(m * d, s)
+        return (flat @ columns.T).reshape(m, d, -1).transpose(0, 2, 1)
+
     def dense(self, index: int, p: int) -> Array:
         """One point, of shape (p, d)."""
         coef = np.zeros((p, self.values.shape[2]))
@@ -64,3 +70,15 @@ class Points(NamedTuple):
         starts = np.append(0, used.sum(axis=1).cumsum())
         entries = self.values.reshape(m, -1)[used], columns[used.nonzero()[1]], starts
         return sparse.csr_array(entries, shape=(m, p * d))
+
+
+class Run(NamedTuple):
+    """Points at consecutive alphas, with their dual points if the solver has them."""
+
+    points: Points
+    duals: Points | None = None
+
+    def pick(self, which: Any) -> "Run":
+        """The run at a slice or a list of indices."""
+        duals = None if self.duals is None else self.duals.pick(which)
+        return Run(self.points.pick(which), duals)

@@ -12,9 +12,7 @@ ROUNDING = 64 * np.finfo(float).eps
 
 def fitted(A: Centred, points: Points) -> Array:
     """A·B for each point, of shape (m, n, d)."""
-    m, s, d = points.values.shape
-    flat = points.values.transpose(0, 2, 1).reshape(m * d, s)
-    return (flat @ A.columns(points.features).T).reshape(m, d, -1).transpose(0, 2, 1)
+    return points.projected(A.columns(points.features))
 
 
 def notable_products(

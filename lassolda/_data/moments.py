@@ -1,4 +1,4 @@
-"""Class means and variances to full precision, without copying X if it can be helped."""
+"""Class means and variances to full precision, as a rule without copying X."""
 
 from typing import NamedTuple
 

@@ -76,6 +76,10 @@ class Centred:
         block *= self.root[:, None]
         return block
 
+    def toarray(self) -> Array:
+        """A, whole."""
+        return self.columns(np.arange(self.shape[1]))
+
     def dot(self, v: Array) -> Array:
         """A v, for v of shape (p,) or (p, k)."""
         return (self.centre(self.matrix @ (v.T / self.scale).T).T * self.root).T
@@ -136,7 +140,7 @@ class Covariance:
         """Σ as a (p, p) array, for small p."""
         p = self.shape[0]
         limits.check("dense_entries", p * p, "Forming Σ", "Use it as an operator")
-        R = self.factor.columns(np.arange(p))
+        R = self.factor.toarray()
         return R.T @ R
 
     def __matmul__(self, v: Any) -> Array:

@@ -52,6 +52,12 @@ def log_posteriors(coordinates: Array, centroids: Array, priors: Array) -> Array
     return coordinates @ centroids.mT + intercepts[..., None, :]
 
 
+def normalised(scores: Array) -> Array:
+    """Log-probabilities, from those that are right up to a constant in each row."""
+    scores = scores - scores.max(axis=-1, keepdims=True)
+    return scores - np.log(np.exp(scores).sum(axis=-1, keepdims=True))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
     """A linear classifier, made by `Sample.rule`.
@@ -110,9 +116,9 @@ class Rule:
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, of shape (n, K)."""
-        scores = log_posteriors(self.transform(X), self.centroids, self.priors)
-        scores -= scores.max(axis=1, keepdims=True)
-        return scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+        return normalised(
+            log_posteriors(self.transform(X), self.centroids, self.priors)
+        )
 
     def predict_proba(self, X: Any) -> Array:
         """Posterior class probabilities, of shape (n, K)."""

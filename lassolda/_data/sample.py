@@ -58,29 +58,29 @@ class Sample:
     def __init__(
         self, X: Any, y: Any, sample_weight: Any = None, *, feature_names: Any = None
     ) -> None:
-        self.given, floats = validation.read_matrix(X)
-        self.shape: tuple[int, int] = floats.shape
+        self.given, self._floats = validation.read_matrix(X)
+        self.shape: tuple[int, int] = self._floats.shape
         self.feature_names = _read_names(X, feature_names, self.shape[1])
         self.classes, self.codes = validation.read_labels(y, self.shape)
-        self.given_weights = validation.read_weights(
-            np.ones(self.shape[0], dtype=int)
-            if sample_weight is None
-            else sample_weight,
-            self.shape[0],
-            "sample_weight",
+        self._border = self._read_border()
+        if sample_weight is None:
+            sample_weight = np.ones(self.shape[0], dtype=int)
+        self._weigh(
+            validation.read_weights(sample_weight, self.shape[0], "sample_weight")
         )
-        self.weights = self.given_weights.astype(float)
+
+    def _weigh(self, given_weights: Array) -> None:
+        self.given_weights, self.weights = given_weights, given_weights.astype(float)
         self._require_classes()
         self.n = float(self.weights.sum())
         shares = self.weights / self.n
         class_shares = (self.codes == np.arange(len(self.classes))[:, None]) * shares
         self.proportions = np.bincount(self.codes, self.weights) / self.n
-        found = moments(floats, class_shares, self.feature_names)
+        found = moments(self._floats, class_shares, self.feature_names)
         self._mean = found.origin + found.mean
         self.offsets, self.deviations = found.offsets, np.sqrt(found.variances)
         self.scale = np.ones(self.shape[1])
         self.design = Centred(found.matrix, shares, 0 * self.codes, self.scale)
-        self._border = self._read_border()
 
     @property
     def means(self) -> Array:
@@ -149,14 +149,18 @@ class Sample:
     def standardized(self) -> Self:
         """The sample with each column that varies divided by its deviation."""
         divisors = np.where(self.deviations > 0, self.deviations, 1)
-        other = copy(self)
-        for derived in ("covariance", "correlations", "rational"):
-            vars(other).pop(derived, None)
+        other = self._copy()
         other.scale = self.scale * divisors
         other.offsets = self.offsets / divisors
         other.deviations = self.deviations / divisors
         design = self.design
         other.design = Centred(design.matrix, design.shares, design.groups, other.scale)
+        return other
+
+    def repeated(self, counts: Array) -> Self:
+        """The unscaled sample with each row counted so many times. X is shared."""
+        other = self._copy()
+        other._weigh(self.given_weights * counts)
         return other
 
     def lda_direction(self, exact: bool = False) -> Array:
@@ -250,6 +254,12 @@ class Sample:
         classes = ", ".join(f"{label!r} ({count:g})" for label, count in counts)
         return f"Sample of {self.shape[0]} rows × {self.shape[1]} features: {classes}"
 
+    def _copy(self) -> Self:
+        other = copy(self)
+        for derived in ("class_scores", "correlations", "covariance", "rational"):
+            vars(other).pop(derived, None)
+        return other
+
     def _read_border(self) -> Array:
         if sparse.issparse(self.given):  # a private copy
             return np.empty(0)
@@ -269,8 +279,8 @@ class Sample:
             )
         if members.max() == 1 and self.weights.max() <= 1:
             raise ValueError(
-                f"The class {labels[0]!r} has one sample, like every other, so there is "
-                "no spread within classes. Add samples."
+                f"The class {labels[0]!r} has one sample, like every other, so there "
+                "is no spread within classes. Add samples."
             )
 
 

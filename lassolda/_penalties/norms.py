@@ -51,6 +51,16 @@ class Norms:
             self.weights[rows], self.ridge, groups, self.group_weights[present]
         )
 
+    def excess(self, sizes: Array, level: float) -> Array:
+        """By how much gradients of these sizes exceed what holds a row at zero."""
+        excluded = np.isinf(self.weights)
+        bounds = level * np.where(excluded, 0, self.weights)
+        excess = np.where(excluded, 0, np.maximum(sizes - bounds, 0))
+        if self.groups is None:
+            return excess
+        open_groups = self.membership @ excess**2 > (level * self.group_weights) ** 2
+        return excess * open_groups[self.groups]
+
     def __call__(self, beta: Any) -> Any:
         """The declaration in CVXPY."""
         import cvxpy as cp

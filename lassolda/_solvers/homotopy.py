@@ -70,21 +70,27 @@ class Homotopy:
         )
         return block[:count]
 
-    def settle(self, alpha: float, reweigh: Callable[[Array], Array]) -> Points:
-        """A point that solves the Lasso with the weights `reweigh(|β|)`."""
-        sizes = np.zeros(self.data.shape[1])
-        for _ in range(50):
+    def settle(self, alpha: float, reweigh: Callable[[Array, float], Array]) -> Points:
+        """A point that solves the Lasso with the weights `reweigh(|β|, α)`."""
+        alphas, sizes = np.array([alpha]), np.zeros(self.data.shape[1])
+        for _ in range(100):
             sizes[:] = 0
             sizes[self.set.features] = np.abs(self.beta)
-            point = self.path(np.array([alpha]), reweigh(sizes))
+            weights = reweigh(sizes, alpha)
+            point = self.path(alphas, weights)
+            weights = weights[self.set.features]
             for sweep in range(2000):
-                weights = reweigh(np.abs(self.beta))
-                self.follow(np.array([alpha]), weights)
-                if np.abs(reweigh(np.abs(self.beta)) - weights).max(initial=0) < 1e-12:
+                last, weights = weights, reweigh(np.abs(self.beta), alpha)
+                if np.abs(weights - last).max(initial=0) < 1e-12:
                     if not sweep:
                         return point
                     break
+                self.follow(alphas, weights)
         return point
+
+    def _thresholds(self, alphas: Array, block: Array) -> Array:
+        """The Lasso's α at each point of the block."""
+        return alphas[: len(block)]
 
     def _screen(self, weights: Array, last: float, block: Array) -> tuple[Array, int]:
         """Admit the features nearest to entering. Returns their slots and number."""
@@ -116,7 +122,7 @@ class Homotopy:
         gradients = self.correlations[features] - block @ self.set.gram[fresh].T
         noise = NOISE * self.data.deviations[features] * np.linalg.norm(self.target)
         needed = pressure(np.maximum(np.abs(gradients) - noise, 0), weights[features])
-        spoiled = (needed > alphas[: len(block), None]).any(axis=1)
+        spoiled = (needed > self._thresholds(alphas, block)[:, None]).any(axis=1)
         return int(spoiled.argmax()) if spoiled.any() else len(block)
 
 

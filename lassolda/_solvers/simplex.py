@@ -53,6 +53,19 @@ class Simplex:
                 "Take a larger alpha or ridge",
             )
 
+    def adopt(self, coef: Array, dual: Array) -> None:
+        """Start from the basis that another solver's answer shows, if it shows one."""
+        x = np.stack([coef, -dual])
+        sizes = np.abs(x) * self.norms
+        x *= sizes > 1e-5 * sizes.max(axis=1, keepdims=True)
+        columns, rows = map(np.flatnonzero, x)
+        if len(columns) != len(rows) or not len(rows):
+            return
+        self.set.admit(np.union1d(columns, rows), np.empty(0, bool))
+        x, norms = x[:, self.set.features], self.norms[self.set.features]
+        basis = (self.set.gram / norms / norms[:, None])[x[0] != 0][:, x[1] != 0]
+        self.state = np.vstack([x, np.sign(x)]) * (np.linalg.cond(basis) < 1e8)
+
     def floor(self, proof: InfeasibleError, weights: Array) -> InfeasibleError:
         """Raise a witness's bound on α until the problem is feasible there."""
         while True:

@@ -1,0 +1,176 @@
+"""A declaration compiled once to a cone program, in well-scaled variables.
+
+    min cᵀx + xᵀQx/2   subject to   b − Ax ∈ K
+
+x holds β and the penalty's auxiliary variables, each over its unit. Cones are
+closed under scaling, so this rescales any penalty, homogeneous or not.
+"""
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from .._errors import InfeasibleError
+from .._types import Array
+from .declaration import Declaration
+
+CLARABEL_TIGHT = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-12}
+CONFLICT = "No coefficients satisfy the constraints. Relax them."
+
+
+class ConeForm:
+    """The penalty and constraints as functions of x = β / `units`.
+
+    Parameters
+    ----------
+    declaration : Declaration
+    norms : ndarray of shape (p,)
+        The norms of the data's columns.
+    gradient : ndarray of shape (p, d)
+        That of the fit at β = 0.
+
+    Attributes
+    ----------
+    size : float
+        The largest |gradient| / norm.
+    units : ndarray of shape (p, 1)
+        size / norms: the largest step that one coordinate could want.
+    cost : float
+        The typical penalty on one unit.
+    """
+
+    def __init__(self, declaration: Declaration, norms: Array, gradient: Array) -> None:
+        self.declaration = declaration
+        typical = np.median(norms[norms > 0]) if norms.any() else 1.0
+        norms = np.where(norms > 0, norms, typical)[:, None]
+        self.size = float(np.abs(gradient / norms).max()) or 1.0
+        self.units = self.size / norms
+
+        self._data, chain, _ = declaration.problem.get_problem_data(cp.CLARABEL)
+        self._clarabel, self._dims = chain.solver, self._data["dims"]
+        first = self._data["param_prob"].var_id_to_col[declaration.beta.id]
+        self._slots = first + np.arange(gradient.size).reshape(gradient.shape[::-1]).T
+        A = sparse.csr_array(self._data["A"])
+        A.eliminate_zeros()
+        linear, sizes = self._dims.zero + self._dims.nonneg, self._dims.soc
+        # Cones of other kinds are treated as one.
+        sizes = np.array([*[1] * linear, *sizes, A.shape[0] - linear - sum(sizes)])
+        self._cone_sizes = sizes
+        self._cones = np.repeat(np.arange(len(sizes)), sizes)
+
+        units, rows = self._equilibrate(abs(A))
+        columns = sparse.diags_array(units)
+        self.A = sparse.csc_array(sparse.diags_array(rows) @ A @ columns)
+        self.b, self.c = rows * self._data["b"], units * self._data["c"]
+        Q = self._data.get("P", sparse.csc_array(columns.shape))
+        self.Q = sparse.csc_array(columns @ Q @ columns)
+        costs = np.abs(self.c) + self.Q.diagonal()
+        self.cost = float(np.median(costs[costs > 0])) if costs.any() else 1.0
+        self._last_prox: tuple[Any, Any] = None, None
+
+    def prox(self, v: Array, level: float) -> Array:
+        """argmin ‖x − v‖²/2 + level·P(units·x) under the constraints: shape (p, d).
+
+        No data enters, so this is a sparse program even on all p features.
+        """
+        key = level, v.tobytes()
+        if key != self._last_prox[0]:
+            ones, c = np.zeros(len(self.c)), level * self.c
+            ones[self._slots] = 1
+            c[self._slots] -= v
+            Q = sparse.csc_array(level * self.Q + sparse.diags_array(ones))
+            data = self._data | {"P": Q, "c": c, "A": self.A, "b": self.b}
+            found = self._clarabel.solve_via_data(data, False, False, CLARABEL_TIGHT)
+            status = str(found.status)
+            if status == "PrimalInfeasible":
+                raise InfeasibleError(CONFLICT)
+            x = np.array(found.x)[self._slots]
+            self._last_prox = key, x if status.endswith("Solved") else x * np.nan
+        return self._last_prox[1]
+
+    def restricted(self, features: Array) -> tuple[Any, Any, list[Any]]:
+        """x on some features, P and the constraints, with β zero elsewhere.
+
+        Parts of the program that no longer involve β are left out.
+        """
+        if self._cone_sizes[-1]:
+            return self._restricted_as_declared(features)
+        slots = self._slots[features]
+        columns, rows = self._connected_to(slots.ravel())
+        x = cp.Variable(len(columns))
+        A, b = sparse.csr_array(self.A[:, columns])[rows], self.b[rows]
+        sizes = self._cone_sizes[self._cones[rows]]
+        equal = rows < self._dims.zero
+        constraints = [A[equal] @ x == b[equal]] if equal.any() else []
+        for size in np.unique(sizes[~equal]):
+            kept = (sizes == size) & ~equal
+            if size == 1:
+                constraints.append(A[kept] @ x <= b[kept])
+            else:
+                slack = cp.reshape(b[kept] - A[kept] @ x, (-1, size), order="C")
+                constraints.append(cp.SOC(slack[:, 0], slack[:, 1:], axis=1))
+        penalty = self.c[columns] @ x
+        Q = self.Q[:, columns][columns]
+        if Q.count_nonzero():
+            penalty += cp.sum_squares(_root(Q) @ x) / 2
+        return x[np.searchsorted(columns, slots)], penalty, constraints
+
+    def _restricted_as_declared(self, features: Array) -> tuple[Any, Any, list[Any]]:
+        problem = self.declaration.problem
+        beta = cp.reshape(self.declaration.beta, self._slots.shape, order="F")
+        outside = np.setdiff1d(np.arange(len(self.units)), features)
+        zeros = [beta[outside] == 0] if len(outside) else []
+        x = cp.multiply(1 / self.units[features], beta[features])
+        return x, problem.objective.expr, problem.constraints + zeros
+
+    def _connected_to(self, slots: Array) -> tuple[Array, Array]:
+        """The columns and rows that cones or Q tie to `slots`, but not through β."""
+        width = len(self.c)
+        live = np.ones(width, dtype=bool)
+        live[self._slots], live[slots] = False, True
+        A, Q = self.A.tocoo(), self.Q.tocoo()
+        tails = np.concatenate([A.col, Q.col])
+        heads = np.concatenate([width + self._cones[A.row], Q.row])
+        kept = (
+            live[tails] & np.append(live, np.ones(len(self._cone_sizes), bool))[heads]
+        )
+        nodes = width + len(self._cone_sizes)
+        edges = np.ones(kept.sum()), (tails[kept], heads[kept])
+        _, labels = connected_components(
+            sparse.csr_array(edges, shape=(nodes, nodes)), directed=False
+        )
+        reached = np.isin(labels, labels[slots])
+        rows = reached[width:][self._cones]
+        return np.flatnonzero(reached[:width]), np.flatnonzero(rows)
+
+    def _equilibrate(self, A: Any) -> tuple[Array, Array]:
+        """A unit for each variable, passed on from β through the cones; row factors."""
+        units = np.zeros(A.shape[1])
+        units[self._slots] = self.units
+        for _ in range(3):
+            loads = self._cone_loads(A @ units)
+            met = A.T @ (loads > 0)
+            new = (units == 0) & (met > 0)
+            units[new] = (A.sign().T @ loads)[new] / met[new]
+        units[units == 0] = np.median(self.units)
+        loads = self._cone_loads(A @ units)
+        return units, 1 / np.where(loads > 0, loads, 1)
+
+    def _cone_loads(self, row_loads: Array) -> Array:
+        """For each row, the largest load in its cone."""
+        loads = np.zeros(len(self._cone_sizes))
+        np.maximum.at(loads, self._cones, row_loads)
+        return loads[self._cones]
+
+
+def _root(Q: Any) -> Any:
+    """A matrix R with RᵀR = Q."""
+    used = np.flatnonzero(Q.diagonal())
+    pick = sparse.eye_array(Q.shape[0], format="csr")[used]
+    if Q.count_nonzero() == len(used):
+        return sparse.diags_array(np.sqrt(Q.diagonal()[used])) @ pick
+    values, vectors = np.linalg.eigh(Q[:, used][used].toarray())
+    return (vectors * np.sqrt(np.maximum(values, 0))).T @ pick

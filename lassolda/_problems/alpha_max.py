@@ -1,0 +1,110 @@
+"""Where the Lasso path begins, for each kind of penalty.
+
+Each function returns α_max and the top of the default grid. They differ only where
+no α gives zero: the grid then starts where the penalty outweighs the fit.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._data.sample import Sample
+from .._penalties.norms import Norms
+from .._types import Array
+
+if TYPE_CHECKING:
+    from .._penalties.cone import ConeForm
+
+
+def of_norms(data: Sample, norms: Norms) -> tuple[float, float]:
+    """The least α at which every penalised coefficient is zero."""
+    weights, usable = norms.weights, np.isfinite(norms.weights)
+    shared = 0 if norms.groups is None else norms.group_weights[norms.groups]
+    free = (weights == 0) & (shared == 0)
+    gradient = data.correlations
+    if norms.ridge and gradient[free].any():
+        direction = gradient * usable[:, None]
+        return math.inf, _dominant(data, direction, lambda b: (b * b).sum() / 2)
+    if free.any() and not norms.ridge:
+        gradient = _gradient_beyond(data, np.flatnonzero(free))
+    sizes = np.where(usable & ~free, np.linalg.norm(gradient, axis=1), 0)
+    if norms.groups is None:
+        top = (sizes / np.where(sizes > 0, weights, 1)).max()
+    else:
+        top = _group_threshold(norms, sizes)
+    return float(top), float(top)
+
+
+def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
+    """sup gᵀβ / (P(β) − P(0)) for the gradient g at zero, by Dinkelbach's method."""
+    gradient, zero = data.correlations, np.zeros_like(data.correlations)
+    base = form.declaration.value(zero)
+    v, natural = gradient * form.units / form.size**2, form.size**2 / form.cost
+
+    def cost(coef: Array) -> float:
+        return form.declaration.value(coef) - base
+
+    for alpha in natural * 10.0 ** -np.arange(0.5, 12, 2):
+        x = form.prox(v, alpha / form.size**2)
+        if np.abs(x).max() > 1e-3:
+            break
+    else:
+        return 0.0, 0.0
+    direction = x * form.units
+    for _ in range(30):
+        coef = x * form.units
+        gain, paid = float(np.vdot(gradient, coef)), cost(coef)
+        if not 1e-6 * np.abs(x).max() * form.cost < paid < gain / alpha:
+            break
+        direction, last, alpha = coef, alpha, gain / paid
+        x = form.prox(v, alpha / form.size**2)
+        if np.abs(x).max() < 1e-5:
+            # Under a smooth penalty the step shrinks, but α never stops doubling.
+            if alpha < 1.1 * last or np.abs(direction / form.units).max() > 1e-3:
+                alpha = _past_rounding(form, v, alpha, last)
+                return alpha, alpha
+            break
+    top = _dominant(data, direction, cost)
+    return math.inf, top if 0 < top < math.inf else natural
+
+
+def _past_rounding(form: "ConeForm", v: Array, alpha: float, last: float) -> float:
+    """α, plus its last rise if that was part of a geometric approach from below."""
+    return alpha + (alpha - last) * (alpha < 1.001 * last)
+
+
+def _dominant(data: Sample, direction: Array, cost: Callable[[Array], float]) -> float:
+    """The α at which the best multiple of a direction costs ten times what it gains."""
+    slope = np.vdot(data.correlations, direction)
+    with np.errstate(all="ignore"):
+        length = slope / (data.design.dot(direction) ** 2).sum()
+        if not np.isfinite(length):
+            return math.nan
+        return float(5 * length * slope / cost(length * direction))
+
+
+def _gradient_beyond(data: Sample, free: Array) -> Array:
+    """The gradient that is left once the unpenalised features are fitted."""
+    free = free[data.deviations[free] > 0]
+    columns = data.design.columns(free) / data.deviations[free]
+    target = data.Y * data.design.root[:, None]
+    gradient = data.design.tdot(target - columns @ np.linalg.lstsq(columns, target)[0])
+    return gradient * (np.abs(gradient) > 1e-14 * data.deviations[:, None])
+
+
+def _group_threshold(norms: Norms, sizes: Array) -> float:
+    """The largest root of ‖(sizes − α·a)₊‖ = α·b over the groups, by Newton."""
+    a, b = np.where(sizes > 0, norms.weights, 0), norms.group_weights
+    alpha = 0.0
+    for _ in range(200):
+        excess = np.maximum(sizes - alpha * a, 0)
+        lengths = np.sqrt(norms.membership @ excess**2)
+        live = lengths > alpha * b
+        slopes = (norms.membership @ (excess * a))[live] / lengths[live] + b[live]
+        rise = ((lengths - alpha * b)[live] / slopes).max(initial=0)
+        alpha += rise
+        if rise <= 1e-15 * alpha:
+            break
+    return alpha

@@ -1,0 +1,246 @@
+"""The Dantzig variant: Cai and Liu's linear programming discriminant."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._certificates import dantzig as duality
+from .._certificates import proximal
+from .._data.sample import Sample
+from .._data.validation import name_column, read_number
+from .._errors import InfeasibleError
+from .._penalties.convex import L1
+from .._penalties.norms import Norms
+from .._points import Points, Run
+from .._results import Certificate, Solution
+from .._solvers.simplex import Simplex
+from .._types import Array, Number
+from .base import Verdict
+from .penalised import Constraints, PenalisedProblem
+
+# Pivots explode next to the floor, so default paths on wide data end once the support
+# reaches this share of the rows. With a ridge there is no floor, and the share is 1.
+_SATURATION = 0.6
+
+
+class DantzigProblem(PenalisedProblem):
+    """min P(β) subject to ‖(Σ + ρI)β − δ‖∞ ≤ α, for two classes.
+
+    With ρ = 0 and a singular Σ it is infeasible for α below a floor. A solution's
+    `dual` is the u of shape (p,) with (Σ + ρI)u in ∂P(β), non-zero on tight rows.
+
+    Parameters
+    ----------
+    data : Sample
+    penalty, constraints
+        As in `LassoProblem`.
+    ridge : number
+        ρ. Any positive value makes the problem feasible at every α.
+    """
+
+    def __init__(
+        self,
+        data: Sample,
+        penalty: Any = L1(),  # noqa: B008
+        constraints: Constraints = None,
+        ridge: Number = 0.0,
+    ) -> None:
+        super().__init__(data, penalty, constraints)
+        data.require_two_classes("the Dantzig problem")
+        self.ridge = read_number(ridge, "ridge")
+        self._ridge = float(ridge)
+
+    def _declare(self, beta: Any, alpha: float) -> Any:
+        import cvxpy as cp
+
+        from .._penalties.declaration import declare
+
+        penalty, constraints = declare(self.penalty, self.constraints, beta)
+        R = self.data.covariance.factor.toarray()  # Σ = RᵀR
+        z = cp.Variable(len(R), name="z")
+        residual = R.T @ z + self._ridge * beta - self.data.delta
+        constraints += [z == R @ beta, cp.abs(residual) <= alpha]
+        return cp.Problem(cp.Minimize(penalty), constraints)
+
+    def _judge_convex(self, alphas: Array, run: Run, tol: float) -> Verdict:
+        duals = run.duals or self._optimal_dual(alphas)
+        if self._norms is None:
+            return proximal.certify_dantzig(
+                self.data, self._form, self._ridge, alphas, run.points, duals, tol
+            )
+        return duality.certify(
+            self.data, self._norms.weights, self._ridge, alphas, run.points, duals, tol
+        )
+
+    @cached_property
+    def alpha_max(self) -> float:
+        """The least α at which every penalised coefficient can be zero: ‖δ‖∞.
+
+        It is less where some weights are zero.
+        """
+        free = self._weights == 0
+        if not free.any():
+            return float(np.abs(self.data.delta).max())
+        weights, simplex = np.where(free, 1, np.inf), Simplex(self.data, self._ridge)
+        try:
+            list(simplex.path(np.zeros(1), weights))
+        except InfeasibleError as proof:
+            return float(simplex.floor(proof, weights).floor or 0)
+        return 0.0
+
+    @property
+    def _weights(self) -> Array:
+        """Those of the ℓ1 problem that is feasible wherever this one is."""
+        return self._norms.weights if self._norms else np.ones(self.data.shape[1])
+
+    def _span(self, depth: float) -> tuple[float, float]:
+        top, reached, scout = self.alpha_max, 1.0, Simplex(self.data, self._ridge)
+        for share in np.geomspace(1, depth, 2 - int(10 * np.log(depth)))[1:]:
+            try:
+                ((points, _),) = scout.path(np.array([top * share]), self._weights)
+            except (InfeasibleError, ArithmeticError) as error:
+                if reached == 1 and isinstance(error, InfeasibleError):
+                    return self._span_above(error)
+                break
+            if reached < 1 and self._is_saturated(points):
+                break
+            reached = share
+        return top, reached
+
+    def _span_above(self, proof: InfeasibleError) -> tuple[float, float]:
+        """The upper half of what little room there is above the floor."""
+        floor = Simplex(self.data, self._ridge).floor(proof, self._weights).floor
+        share = float(floor or 0) / self.alpha_max
+        if share > 1 - 1e-9 and np.isfinite(self._weights).all():
+            raise self._explained(proof, self.alpha_max * (1 - 1e-9))
+        return self.alpha_max, min((1 + share) / 2, 1)
+
+    def _is_saturated(self, points: Points) -> bool:
+        rows, p = np.count_nonzero(self.data.weights), self.data.shape[1]
+        size = np.count_nonzero(points.values[-1])
+        share = 1 if self._ridge else _SATURATION
+        return p > rows - 2 and size > share * rows
+
+    def _covers(self, norms: Norms | None) -> bool:
+        return norms is not None and norms.is_l1
+
+    def _level(self, alpha: float) -> float:
+        return 1.0
+
+    def _scales(self) -> tuple[Array, Array]:
+        data = self.data
+        variances = np.maximum(data.covariance.diagonal(), 1e-6 * data.deviations**2)
+        return np.sqrt(variances + self._ridge), data.delta[:, None]
+
+    def _dual(self, alpha: float, run: Run) -> Array:
+        assert run.duals
+        return self._dense(run.duals)
+
+    def _optimal_dual(self, alphas: Array) -> Points:
+        """Any optimal dual point proves any optimum. Without one, nothing passes."""
+        with suppress(InfeasibleError, ArithmeticError):
+            run = next(self._propose_convex(self._default_routes()[0], alphas))
+            assert run.duals
+            return run.duals
+        return Points.of(np.zeros(self.data.shape[1]))
+
+    def _default_routes(self) -> list[str]:
+        if self._norms is None:
+            return self._conic_routes()
+        return ["simplex", "exact" if self._is_rational else "CLARABEL"]
+
+    def _propose_convex(self, route: str, alphas: Array) -> Iterator[Run]:
+        if route == "simplex":
+            return self._pivot(Simplex(self.data, self._ridge), alphas)
+        return self._propose_conic(route, alphas)
+
+    def _pivot(self, simplex: Simplex, alphas: Array) -> Iterator[Run]:
+        try:
+            for points, duals in simplex.path(alphas, self._weights):
+                yield Run(Points.join([points]), Points.join([duals]))
+                alphas = alphas[len(points.values) :]
+        except InfeasibleError as proof:
+            best = simplex.floor(proof, self._weights)
+            raise self._explained(best, alphas[0]) from None
+
+    def _propose_conic(self, solver: str, alphas: Array) -> Iterator[Run]:
+        from .._solvers.conic import Conic, price_by_thresholds
+        from .._solvers.restricted import Iterate, RestrictedDantzig
+
+        data, form, norms, ridge = self.data, self._form, self._norms, self._ridge
+
+        def price(alpha: float, found: Iterate) -> Array:
+            assert found.dual is not None
+            step = proximal.dantzig_step(data, form, ridge, found.coef, found.dual)
+            return np.abs(step[:, 0])
+
+        conic = Conic(
+            RestrictedDantzig(data, form, solver, not norms, ridge),
+            price_by_thresholds(norms, form.units) if norms else price,
+            cheap=bool(norms),
+        )
+        scout, answers = Simplex(data, ridge), conic.path(alphas, data.delta[:, None])
+        for alpha in alphas[:, None]:
+            if not ridge or not np.isfinite(self._weights).all():
+                # Only a witness proves infeasibility, and solvers give none.
+                list(self._pivot(scout, alpha))
+            found = next(answers)
+            assert found.dual is not None
+            if norms:
+                simplex = Simplex(data, ridge)
+                simplex.adopt(found.coef[:, 0], found.dual[:, 0])
+                yield from self._pivot(simplex, alpha)
+            else:
+                yield Run(Points.of(found.coef), Points.of(found.dual))
+
+    def _explained(self, proof: InfeasibleError, alpha: float) -> InfeasibleError:
+        """The witness, once checked, with the cause and the remedy."""
+        data, witness = self.data, proof.witness
+        assert witness is not None
+        if not duality.proves_infeasible(
+            data, self._weights, self._ridge, alpha, witness
+        ):
+            raise ArithmeticError("its proof of infeasibility did not hold")
+        flat = (data.covariance.diagonal() == 0) & (np.abs(data.delta) > alpha)
+        cause, remedy = "", "a larger alpha, or a positive ridge"
+        if self._ridge:
+            remedy = "a larger alpha, or fewer infinite weights"
+        elif flat.any():
+            column = name_column(data.feature_names, int(flat.argmax()))
+            cause = f", since {column} is constant within each class"
+        return InfeasibleError(
+            f"The Dantzig problem is infeasible at α = {alpha:.6g}: its floor is "
+            f"{proof.floor:.6g}{cause}. Take {remedy}.",
+            witness,
+            proof.floor,
+        )
+
+    def _solve_exactly(self, alpha: Number, guess: Run | None) -> Solution:
+        from .._exact import dantzig
+
+        weights, _ = self._exact_penalty
+        return dantzig.solve(self.data, alpha, weights, self.ridge, self._pair(guess))
+
+    def _certify_exactly(
+        self, coef: Array, alpha: Number, tol: float, guess: Run | None
+    ) -> Certificate:
+        from .._exact import dantzig
+
+        weights, _ = self._exact_penalty
+        pair = self._pair(guess)
+        return dantzig.certify(self.data, alpha, weights, self.ridge, coef, tol, pair)
+
+    def _guess(self, route: str, alphas: Array) -> Run | None:
+        """Below the floor, the optimum just above it is the nearest basis."""
+        with suppress(ArithmeticError):
+            try:
+                return next(self._propose(route, alphas))
+            except InfeasibleError as proof:
+                return super()._guess(route, np.array([proof.floor]) * (1 + 1e-9))
+        return None
+
+    def _pair(self, run: Run | None) -> tuple[Array, Array] | None:
+        return None if run is None else (self._dense(run.points), self._dual(0, run))
