@@ -1,0 +1,196 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot as plt
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from sklearn.datasets import load_iris
+from sklearn.linear_model import RidgeClassifier
+
+import lassolda as ll
+
+plt.switch_backend("agg")
+
+NAMES = ["$a^$ & b", "_x<y", "plain", r"5\$", "$c$", "last"]
+MODEL = ll.Gaussian(ll.AR(6, 0.3), beta=[2, -1.5, 0, 1, 1, 0])
+X, y = MODEL.sample(200, random_state=0)
+FRAME, LABELS = pd.DataFrame(X, columns=NAMES), np.where(y > 0, "$x^$", "$<&$")
+DATA = ll.Sample(FRAME, LABELS)
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+def shown(ax):
+    """The figure as an SVG, in which text that is shown as typed stays whole."""
+    image = io.StringIO()
+    with rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(image, format="svg")
+    return image.getvalue()
+
+
+def assert_as_typed(ax, names):
+    image = shown(ax)
+    for name in names:
+        assert name.replace("&", "&amp;").replace("<", "&lt;") in image
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_path_draws_each_feature_under_its_name(ax, exact):
+    path = ll.LassoProblem(DATA).path(exact=exact)
+    assert ll.plot.path(path, ax=ax, named=4) is ax
+    coefs = path.coefs.toarray()
+    assert set(legend(ax)) == {NAMES[j] for j in MODEL.support}
+    for name, line in zip(legend(ax), ax.lines[1:], strict=True):
+        assert np.array_equal(
+            line.get_xydata().T, [path.alphas, coefs[:, NAMES.index(name)]]
+        )
+    assert len(ax.collections[0].get_segments()) == coefs.any(axis=0).sum() - 4
+    assert ax.get_xscale() == ("linear" if exact else "log")
+    assert_as_typed(ax, legend(ax))
+
+
+def test_path_of_several_classes_shows_row_norms(ax):
+    path = ll.LassoProblem(ll.Sample(*load_iris(return_X_y=True))).path(5)
+    ll.plot.path(path, ax)
+    feature = int(legend(ax)[0][1:])
+    norms = [np.hypot(*path.coef(i)[feature]) for i in range(5)]
+    np.testing.assert_allclose(ax.lines[1].get_ydata(), norms)
+
+
+def test_a_wide_path_draws_only_the_features_in_use(ax):
+    data = ll.Sample(*ll.models.tian_feng_1(100_000).sample(20, random_state=0))
+    path = ll.LassoProblem(data).path(10)
+    ll.plot.path(path, ax)
+    assert len(ax.collections[0].get_segments()) + 6 == len(set(path.coefs.indices))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "tuned"),
+    [
+        (ll.LassoLDA(), "alpha"),
+        (ll.DantzigLDA(), "alpha"),
+        (ll.RoadLDA(), "alpha"),
+        (ll.GreedyLDA(), "steps"),
+        (ll.GreedyLDA(tau="cv"), "tau"),
+    ],
+    ids=str,
+)
+def test_cv_draws_the_loss_and_the_choice(ax, estimator, tuned):
+    results = estimator.fit(FRAME, LABELS).cv_results_
+    assert ll.plot.cv(estimator, ax=ax) is ax
+    curve, chosen = ax.lines
+    assert np.array_equal(curve.get_xydata().T, [results[tuned], results["mean_loss"]])
+    assert chosen.get_xdata()[0] == getattr(
+        estimator, f"{tuned}_", len(estimator.support_)
+    )
+    assert_as_typed(ax, [f"{len(estimator.support_)} features"])
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_greedy_draws_the_gains_by_name(ax, exact):
+    search = ll.greedy_search(DATA, exact=exact)
+    assert ll.plot.greedy(search, ax=ax) is ax
+    assert [bar.get_width() for bar in ax.patches] == list(map(float, search.gains))
+    assert [t.get_text() for t in ax.get_yticklabels()] == [
+        NAMES[j] for j in search.order
+    ]
+    assert_as_typed(ax, NAMES)
+
+
+def test_greedy_marks_an_infinite_gain(ax):
+    ll.plot.greedy(ll.greedy_search(ll.Sample(np.c_[X, y], y)), ax)
+    assert_as_typed(ax, ["Infinite gain", "x6"])
+
+
+def test_scores_count_each_class_on_its_side(ax):
+    fitted = ll.GreedyLDA(max_features=2).fit(FRAME, LABELS)
+    assert ll.plot.scores(fitted, FRAME, LABELS, ax=ax) is ax
+    assert legend(ax) == ["$<&$", "$x^$"]
+    for sign, histogram in zip([-1, 1], ax.patches, strict=True):
+        counts, edges, _ = histogram.get_data()
+        log_odds = X[y == sign] @ fitted.coef_[0] + fitted.intercept_
+        assert counts.sum() == 100
+        centre = counts @ (edges[1:] + edges[:-1]) / 200
+        assert centre == pytest.approx(log_odds.mean(), abs=0.1)
+    assert_as_typed(ax, ["Log-odds of $x^$", "$<&$", NAMES[0]])
+
+
+def test_scores_of_several_classes_are_discriminant_coordinates(ax):
+    flowers, species = load_iris(return_X_y=True)
+    fitted = ll.GreedyLDA(max_features=3).fit(flowers, species)
+    ll.plot.scores(fitted, flowers, species, ax)
+    points = np.vstack([line.get_xydata() for line in ax.lines])
+    np.testing.assert_allclose(points, fitted.transform(flowers))
+
+
+def test_a_classifier_with_no_features_can_be_plotted():
+    data = ll.Sample([[0.0], [1], [0], [1]], [0, 0, 1, 1])
+    plots = [
+        ll.plot.path(ll.LassoProblem(data).path([1, 0.5])),
+        ll.plot.greedy(ll.greedy_search(data)),
+        ll.plot.scores(data.rule([0]), [[0], [1]], [0, 1]),
+    ]
+    images = [shown(ax) for ax in plots]
+    plt.close("all")
+    assert "from 0 features" in images[2]
+
+
+@pytest.fixture(scope="module")
+def study():
+    models = {"$m^$": ll.models.tian_feng_1(8), "a<b": ll.models.cai_liu_3(12)}
+    estimators = {"_weak": RidgeClassifier(1), "$s^$": RidgeClassifier(100)}
+    return ll.simulate(models, estimators, [40, 20], replicates=3, progress=False)
+
+
+def test_study_draws_means_and_standard_errors(ax, study):
+    assert ll.plot.study(study, ax=ax) is ax
+    line, _, (bars,) = ax.containers[legend(ax).index("$s^$, a<b")]
+    errors = study.query("model == 'a<b' and estimator == '$s^$' and n == 20").error
+    mean, se = np.mean(errors), np.std(errors, ddof=1) / np.sqrt(3)
+    np.testing.assert_allclose(line.get_xydata()[0], [20, mean])
+    np.testing.assert_allclose(bars.get_segments()[0][:, 1], [mean - se, mean + se])
+    assert ax.lines[-1].get_ydata() == pytest.approx([0.1656] * 2, abs=1e-4)
+    assert_as_typed(ax, ["_weak, $m^$", "$s^$, a<b", "Bayes"])
+
+
+@pytest.mark.parametrize(("x", "ticks"), [(None, ["$m^$", "a<b"]), ("p", ["8", "12"])])
+def test_study_at_one_sample_size(ax, study, x, ticks):
+    ll.plot.study(study[study.n == 20], "size", ax, x=x)
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ticks
+    assert ax.containers[0][0].get_ydata().tolist() == [8, 12]
+    assert_as_typed(ax, ticks)
+
+
+def test_bad_input_is_named(study):
+    with pytest.raises(TypeError, match=r"problem\.path"):
+        ll.plot.path(ll.LassoProblem(DATA).solve(0.1))
+    with pytest.raises(ValueError, match="no cross-validation curve"):
+        ll.plot.cv(ll.LassoLDA(alpha=0.1).fit(X, y))
+    with pytest.raises(TypeError, match="fitted GreedyLDA"):
+        ll.plot.greedy(ll.GreedyLDA())
+    with pytest.raises(ValueError, match="199 labels"):
+        ll.plot.scores(DATA.rule(MODEL.beta), X, y[1:])
+    with pytest.raises(ValueError, match="no column 'risk'"):
+        ll.plot.study(study, "risk")
+    with pytest.raises(ValueError, match="same p"):
+        ll.plot.study(study.assign(p=5), x="p")
+    assert not plt.get_fignums()
+
+
+def test_pandas_and_matplotlib_load_on_first_use():
+    script = (
+        "import sys, lassolda as ll; ll.greedy_search(ll.models.tian_feng_1());"
+        "print({'pandas', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
