@@ -11,8 +11,10 @@ _HOME_OF = {
     "Check": "._report",
     "Reference": "._case",
     "Report": "._report",
+    "check_answers": "._exchange",
     "check_penalty": "._penalty",
     "check_solver": "._solver",
+    "export_cases": "._exchange",
     "reference_cases": "._catalogue",
 }
 
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from ._case import Case as Case
     from ._case import Reference as Reference
     from ._catalogue import reference_cases as reference_cases
+    from ._exchange import check_answers as check_answers
+    from ._exchange import export_cases as export_cases
     from ._penalty import check_penalty as check_penalty
     from ._report import Check as Check
     from ._report import Report as Report

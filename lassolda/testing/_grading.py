@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 # At a knot, whether a coefficient this small is zero is a matter of rounding.
 _ROUNDING = 2.0**-44
 
+# A case left out of a file. Unlike None, it makes no claim that the case is infeasible.
+ABSENT = object()
+
 
 @dataclass(frozen=True)
 class Tolerances:
@@ -32,7 +35,9 @@ class Tolerances:
 
 def grade(case: "Case", answer: Any, tolerances: Tolerances) -> Check:
     """The verdict on what a solver returned, or on the exception that it raised."""
-    if case.problem == "greedy":
+    if answer is ABSENT:
+        check = Check(case.name, False, "is missing from the answers")
+    elif case.problem == "greedy":
         check = _grade_order(case, answer)
     else:
         with np.errstate(all="ignore"):

@@ -122,7 +122,10 @@ class Report(Displayed):
             for check in shown
         )
         labels = [_MEASURES[name].split()[0] for name in measures]
-        return short_table(["check", "result", *labels, "detail"], rows, len(shown))
+        header = ["check", "result", *labels, "detail"]
+        if self.diagnosis or not shown:  # a few rows illustrate a known cause
+            return short_table(header, rows, len(shown))
+        return [header, *rows]
 
 
 def _cell(value: float | None) -> str:

@@ -10,7 +10,7 @@ from .._data.sample import Sample
 from .._errors import InfeasibleError
 from .._penalties.convex import L1
 from .._types import Array
-from ._case import Case, pose
+from ._case import PROBLEMS, Case, pose
 from ._grading import coef_error, read_answer, residual_correlation
 
 # Loose enough for a solver at its default tolerance; a slip moves far more.
@@ -23,7 +23,15 @@ _Slip = tuple[str, Callable[[Case], Array]]
 
 
 def diagnose(failures: list[tuple[Case, Any]]) -> str | None:
-    """The slip that accounts for most of one problem's wrong answers, if any does."""
+    """For each problem, the slip that accounts for most of its wrong answers."""
+    slips = (
+        _diagnose([pair for pair in failures if pair[0].problem == problem])
+        for problem in PROBLEMS
+    )
+    return "; also, ".join(dict.fromkeys(filter(None, slips))) or None
+
+
+def _diagnose(failures: list[tuple[Case, Any]]) -> str | None:
     evidence: _Evidence = []
     for case, answer in failures:
         greedy, p = case.problem == "greedy", case.X.shape[1]
@@ -37,8 +45,13 @@ def diagnose(failures: list[tuple[Case, Any]]) -> str | None:
         one_based = np.mean(shifted) >= 1 - _ALLOWED_MISSES
         return "columns are counted from 1; count them from 0" if one_based else None
     with np.errstate(all="ignore"):
-        slips = _slips(evidence)
-        return next((text for text, slip in slips if _explains(slip, evidence)), None)
+        for text, slip in _slips(evidence):
+            if _explains(slip, evidence):
+                return text
+        short = [np.array_equal(a, a.round(6)) for _, a in evidence if a.any()]
+    if np.mean(short) >= 1 - _ALLOWED_MISSES:
+        return "the answers are rounded; write 17 significant digits"
+    return None
 
 
 def _explains(slip: Callable[[Case], Array], evidence: _Evidence) -> bool:

@@ -50,7 +50,7 @@ def check_solver(
     chosen = reference_cases(problem) if cases is None else list(cases)
     if {getattr(case, "problem", None) for case in chosen} != {problem}:
         raise ValueError(
-            f"cases must hold one or more of reference_cases({problem!r}) and no others."
+            f"cases must hold some of reference_cases({problem!r}) and no others."
         )
     title = f"{getattr(fn, '__name__', 'The solver')} on the {problem} cases"
     return report_on(title, chosen, [_run(fn, case) for case in chosen], tolerances)
@@ -59,7 +59,7 @@ def check_solver(
 def report_on(
     title: str, cases: Sequence[Case], answers: Sequence[Any], tolerances: Tolerances
 ) -> Report:
-    """Grade one answer to each of a problem's cases, and look for a common cause."""
+    """Grade one answer to each case, and look for a common cause of failures."""
     pairs = list(zip(cases, answers, strict=True))
     checks = [grade(case, answer, tolerances) for case, answer in pairs]
     failures = [pair for pair, check in zip(pairs, checks, strict=True) if not check]
