@@ -97,6 +97,11 @@ def product(A: Array, B: Array) -> Array:
     return to_array(to_matrix(A) * to_matrix(B)).reshape(len(A), *B.shape[1:])
 
 
+def inner(a: Array, b: Array) -> fmpq:
+    """``a @ b`` for two vectors, as in `product`."""
+    return product(a[None], b)[0]
+
+
 class Budget:
     """Solves linear systems until their sum of unknowns³ × bits meets the limit."""
 
@@ -116,7 +121,10 @@ class Budget:
         # Rows are sampled, so that the estimate is cheap beside the solve.
         bits = max(fmpq(entry).height_bits() for entry in (*A[0], *A[-1]))
         self.spent = self.foresee(len(A) ** 3, bits)
-        return to_array(to_matrix(A).solve(to_matrix(B))).reshape(B.shape)
+        # FLINT would multiply the rows of A by the denominators of B.
+        integers, common = to_matrix(B).numer_denom()
+        found = to_matrix(A).solve(fmpq_mat(integers)) / common
+        return to_array(found).reshape(B.shape)
 
 
 class RationalSample:
@@ -182,36 +190,36 @@ class RationalSample:
     @cached_property
     def labels(self) -> Array:
         """ỹ, the centred labels ±1 of two classes, of shape (rows,)."""
-        return self.centre(to_fmpqs(2 * self.sample.codes - 1), within=False)
+        return self.centre(to_fmpqs(2 * self.sample.codes - 1))
 
     @cached_property
     def q(self) -> fmpq:
         """n₊n₋/n², for two classes."""
         return fmpq(self.class_counts.prod(), self.total**2)
 
-    def centre(self, values: Array, within: bool) -> Array:
-        """A vector of shape (rows,) less its class means, or its overall mean."""
-        centred = values.copy()
-        for rows in self._members if within else [slice(None)]:
-            counts = self.counts[rows]
-            centred[rows] -= product(counts[None], values[rows])[0] / counts.sum()
-        return centred
+    def centre(self, values: Array) -> Array:
+        """A vector of shape (rows,) less its mean."""
+        return values - inner(self.shares, values)
 
     def gram(self, A: Array, B: Array, within: bool) -> Array:
         """Covariances of integer columns, within classes or overall; divisor n."""
-        groups = self._members if within else [slice(None)]
         weighted = B * self.counts[:, None]
         moments = to_matrix(A.T) * to_matrix(weighted)
-        for rows in groups:
+        for rows in self._groups(within):
             left = to_matrix(self.counts[rows] @ A[rows])
             right = to_matrix(weighted[rows].sum(axis=0)).transpose()
             moments -= left * right / self.counts[rows].sum()
         return to_array(moments / self.total)
 
-    def dot(self, indices: Iterable[int], coef: Array) -> Array:
-        """X[:, indices] @ coef, uncentred, of shape (rows,)."""
+    def dot(self, indices: Iterable[int], coef: Array, within: bool) -> Array:
+        """X[:, indices] @ coef, centred within classes or overall: shape (rows,)."""
         Z, units = self.columns(indices)
-        return product(Z, coef * units)
+        sizes = np.empty(len(Z), dtype=object)
+        # The integers are short, and so cheaper to centre than the product.
+        for rows in self._groups(within):
+            sizes[rows] = size = self.counts[rows].sum()
+            Z[rows] = Z[rows] * size - self.counts[rows] @ Z[rows]
+        return product(Z, coef * units) / sizes
 
     def tdot(self, indices: Iterable[int], v: Array) -> Array:
         """X[:, indices]ᵀv, uncentred, of shape (m,)."""
@@ -292,6 +300,9 @@ class RationalSample:
             return to_fractions(budget.solve(gram, product(Z.T, v)) / units)
         except ZeroDivisionError:
             raise singular from None
+
+    def _groups(self, within: bool) -> list[Any]:
+        return self._members if within else [slice(None)]
 
     def _scaled(self, ball: Ball) -> Ball:
         return ball if self._inverse_scale is None else ball * self._inverse_scale

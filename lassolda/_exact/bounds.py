@@ -8,9 +8,9 @@ import numpy as np
 from flint import fmpq
 
 from .._data.ball import Ball
-from .._data.rational import to_ball, to_fmpq
+from .._data.rational import inner, to_ball, to_fmpq, to_fmpqs
 from .._types import Array
-from .gram import ONE, ZERO, Products, Signs, Sparse, sign, vector
+from .gram import ONE, Products, Signs, Sparse, sign, vector
 
 
 class Bounds:
@@ -46,7 +46,9 @@ class Bounds:
 
     def cost(self, x: Sparse) -> fmpq:
         """Σⱼ boundⱼ·|xⱼ|."""
-        return sum((self[j] * abs(value) for j, value in x.items()), ZERO)
+        return self.factor * inner(
+            to_fmpqs(self.weights[list(x)]), abs(vector(x.values()))
+        )
 
     def excesses(self, g: Products, skip: Collection[int] = ()) -> Sparse:
         """|gⱼ| − boundⱼ where that is not negative, but for `vanishes` and `skip`."""

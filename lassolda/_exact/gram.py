@@ -9,7 +9,7 @@ import numpy as np
 from flint import fmpq
 
 from .._data.ball import Ball
-from .._data.rational import Budget, RationalSample, to_float, to_fmpq
+from .._data.rational import Budget, RationalSample, inner, to_float, to_fmpq
 from .._types import Array
 
 Sparse: TypeAlias = dict[int, fmpq]  # the non-zero entries of a vector of length p
@@ -76,7 +76,7 @@ class Products:
 
     def dot(self, x: Sparse) -> fmpq:
         """The inner product with x."""
-        return sum(self.at(x) * vector(x.values()), ZERO)
+        return inner(self.at(x), vector(x.values()))
 
     def __mul__(self, factor: fmpq | int) -> "Products":
         return Products(self.data, self.v * factor, moved({}, factor, self.extra))
@@ -118,7 +118,7 @@ class Gram:
 
     def fit(self, x: Sparse) -> Array:
         """Xx, centred, of shape (rows,)."""
-        return self.data.centre(self.data.dot(x, vector(x.values())), self.within)
+        return self.data.dot(x, vector(x.values()), self.within)
 
     def times(self, x: Sparse, fit: Array | None = None) -> Products:
         """Sx. Pass ``fit(x)`` if it is at hand."""

@@ -11,13 +11,7 @@ import numpy as np
 from flint import fmpq
 from scipy import sparse
 
-from .._data.rational import (
-    Budget,
-    product,
-    to_float,
-    to_fmpq,
-    to_fractions,
-)
+from .._data.rational import Budget, inner, to_float, to_fmpq, to_fractions
 from .._data.sample import Sample
 from .._results import Certificate, Path, Solution
 from .._types import Array, Number
@@ -46,9 +40,9 @@ class _Lasso:
         return _Point(beta, residual, gradient)
 
     def objective(self, point: _Point, costs: Bounds) -> fmpq:
-        (loss,) = product(point.residual[None], point.gradient.v)
-        squares = self.gram.ridge and sum(b * b for b in point.beta.values())
-        return (loss + self.gram.ridge * squares) / 2 + costs.cost(point.beta)
+        beta, ridge = vector(point.beta.values()), self.gram.ridge
+        squares = inner(point.residual, point.gradient.v) + inner(beta, ridge * beta)
+        return squares / 2 + costs.cost(point.beta)
 
     def optimum(self, costs: Bounds, guess: Array | None) -> _Point:
         """Each round lowers the objective, so no set of signs comes twice."""
@@ -82,19 +76,19 @@ class _Lasso:
             b = weights.at(signs) * vector(signs.values())
             active = len(beta) + bool(joined)
             d = minimise_on(self.gram, signs, loose, b, {}, active)
-            # In τ = 1/α′ − 1/α, β/α′ and g/α′ are linear, with their values at
-            # α′ = 0 for slopes. The bounds on g/α′ stand still.
+            # In τ = α/α′ − 1, β·α/α′ and g·α/α′ are linear, with their values at
+            # α′ = 0 for slopes, and the bounds on the second stand still.
             limit = self.at(moved(beta, alpha, d))
             times = [
-                -beta[j] / (alpha * slope)
+                -beta[j] / slope
                 for j, slope in limit.beta.items()
                 if j in beta and j not in free and sign(slope) != sign(beta[j])
             ]
-            time = min([*times, 1 / end - 1 / alpha] if end else times, default=None)
-            time, hits = weights.first_hit(
-                point.gradient * (1 / alpha), limit.gradient, [*beta, *d, *free], time
+            time = min([*times, alpha / end - 1] if end else times, default=None)
+            time, hits = (weights * alpha).first_hit(
+                point.gradient, limit.gradient, [*beta, *d, *free], time
             )
-            following = ZERO if time is None else 1 / (time + 1 / alpha)
+            following = ZERO if time is None else alpha / (1 + time)
             point, alpha = self.at(moved(beta, alpha - following, d)), following
             joined = list(hits)
             tight = (weights * alpha).tight(point.gradient) if alpha else {}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from .._data.rational import Budget, product, to_float, to_fmpq, to_fractions
+from .._data.rational import Budget, inner, to_float, to_fmpq, to_fractions
 from .._data.sample import Sample
 from .._errors import InfeasibleError
 from .._results import Certificate, Solution
@@ -40,7 +40,7 @@ class _Road:
     def at(self, w: Sparse) -> _Point:
         fit = self.within.fit(w)
         image, cost = self.within.times(w, fit), self.costs.cost(w)
-        (variance,) = product(fit[None], image.v)
+        variance = inner(fit, image.v)
         nu = (variance + cost) / 2
         return _Point(w, variance / 2 + cost, nu, self.delta * nu - image)
 

@@ -112,7 +112,7 @@ class ExactSelection(SampleSelection):
             return prefixes
         # With more than two classes Y is irrational, and its rounding is fitted.
         Y = exact.labels if width == 1 else to_fmpqs(self.data.Y.ravel())
-        Y = [exact.centre(y, False) for y in Y.reshape(-1, width).T]
+        Y = [exact.centre(y) for y in Y.reshape(-1, width).T]
         gram, targets = exact.gram(Z, Z, False), product(Z.T, (Y * exact.shares).T)
         for k in range(done + 1, steps + 1):
             fit = self._budget.solve(gram[:k, :k], targets[:k]) / units[:k, None]
@@ -151,8 +151,9 @@ class ExactSelection(SampleSelection):
         slopes, means, variance = self._residuals[k]
         # Bring the residual near variance 1, so that no float overflows.
         unit = fmpq(2) ** -(magnitude(variance) // 2)
-        Z, _ = exact.columns(self._basis[: k + 1])
-        values = product(Z, np.append(-slopes, 1)) - means[self.data.codes]
+        columns = self._basis[: k + 1]
+        coef = np.append(-slopes, 1) / exact.columns(columns)[1]
+        values = exact.dot(columns, coef, within=True)
         covariances = exact.enclose(values * (exact.shares * unit))
         loadings = covariances * to_ball(1 / (variance * unit**2))
         self._variances -= covariances * loadings
