@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from .._types import Array
 
-DEFAULT = "brier"
+DEFAULT = "gaussian"
 
 
 def error(log_proba: Array, codes: Array, shares: Array) -> Array:

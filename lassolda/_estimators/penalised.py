@@ -29,7 +29,9 @@ _COMMON = """alpha : "cv", number or array
     cv : int, splitter or list of (train, test)
         An int gives that many stratified folds, or fewer if a class is smaller.
     scoring : str or callable, optional
-        The loss "brier", "error", "gaussian" or "log_loss", or a scikit-learn scorer.
+        The loss "gaussian" (the default), "brier", "error" or "log_loss", or a
+        scikit-learn scorer. "gaussian" is the error of normal curves fitted to the
+        held-out log-odds, and varies less than a count of mistakes.
     one_se : bool
         Take the sparsest model within one standard error of the best.
     n_jobs : int, optional
@@ -150,7 +152,7 @@ class DantzigLDA(BinaryClassifier):
     Parameters
     ----------
     ridge : "auto" or number
-        ρ. "auto" is √(log p / n)/4 times the columns' mean variance, which makes
+        ρ. "auto" is √(log p / n)/2 times the columns' mean variance, which makes
         the problem feasible at every α. The value used is kept in `ridge_`.
     penalty, constraints
         As in `LassoLDA`.
@@ -187,7 +189,7 @@ class DantzigLDA(BinaryClassifier):
             variances = data.deviations[data.deviations > 0] ** 2
             unit = 1 if self.standardize or not len(variances) else variances.mean()
             rate = math.sqrt(math.log(max(len(variances), 2)) / data.n)
-            self.ridge_ = float(unit * rate / 4)
+            self.ridge_ = float(unit * rate / 2)
         return data
 
     def _pose(self, data: Sample) -> Problem:
