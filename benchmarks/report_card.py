@@ -143,7 +143,7 @@ def main():
         if problem == "lasso":
             with TemporaryDirectory() as folder:
                 ll.testing.export_cases(folder, ll.testing.reference_cases(problem))
-                for settings in ({}, {"thresh": 1e-20, "maxit": 10**7}):
+                for settings in ({}, {"thresh": 1e-14, "maxit": 10**7}):
                     release, *verdicts = grade_glmnet(folder, settings)
                     print_row(f"glmnet {release}", settings, *verdicts)
         for name, solver, settings in python_solvers(problem):

@@ -160,6 +160,8 @@ def test_answers_as_other_languages_write_them(check):
     document = {**answering(changes), "format": ["lassolda-answers"], "version": [1]}
     for encoding in ["utf-8", "utf-8-sig", "utf-16"]:
         assert check(json.dumps(document).encode(encoding))[0] == 0
+    as_text = json.loads(json.dumps(ANSWERS), parse_float=str, parse_int=str)
+    assert check(as_text)[0] == 0
 
 
 @pytest.mark.parametrize(

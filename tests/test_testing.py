@@ -9,6 +9,7 @@ import oracles
 import pytest
 from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
+from scipy.optimize import linprog
 from sklearn.linear_model import Lasso, LassoLars
 
 import lassolda as ll
@@ -62,6 +63,22 @@ class TestCatalogue:
         correlations = oracles.moments(case.X, case.y).correlations(coef)
         assert np.abs(correlations).max() <= alpha
         assert correlations @ coef == alpha * np.abs(coef).sum()
+
+    @pytest.mark.parametrize("case", small("dantzig"))
+    def test_dantzig_references_are_feasible_and_agree_with_highs(self, case):
+        m, coef = oracles.moments(case.X, case.y), case.reference.exact_coef
+        # HiGHS has absolute tolerances, so it gets a problem of unit size.
+        S, delta = m.covariance.astype(float), m.delta.astype(float)
+        unit = np.sqrt(S.max())
+        rows = np.block([[S, -S], [-S, S]]) / unit**2
+        highs = linprog(
+            np.ones(len(rows)), rows, (np.r_[delta, -delta] + case.alpha) / unit
+        )
+        assert highs.success == (coef is not None)
+        if highs.success:
+            assert np.abs(m.covariance @ coef - m.delta).max() <= Fraction(case.alpha)
+            assert case.reference.objective == np.abs(coef).sum()
+            assert case.reference.objective * unit == pytest.approx(highs.fun, abs=1e-6)
 
     @pytest.mark.parametrize("case", small("greedy"))
     def test_greedy_references_follow_the_definition(self, case):
@@ -269,13 +286,14 @@ def test_the_strategies_soon_reach(feature):
     assert feature(*find(strategies.datasets(), lambda d: feature(*d), settings=quick))
 
 
-@pytest.mark.parametrize("solver", [lasso, greedy])
-@settings(max_examples=20)
-@given(data=st.data())
-def test_generated_problems_are_arguments_for_a_solver(solver, data):
-    X, y, setting = data.draw(strategies.problems(solver.__name__))
-    assert setting > 0
-    assert len(solver(X, y, setting)) <= X.shape[1]
+@settings(max_examples=30)
+@given(strategies.problems("lasso"), strategies.problems("greedy"))
+def test_generated_problems_are_arguments_for_a_solver(for_lasso, for_greedy):
+    X, y, alpha = for_lasso
+    problem = ll.LassoProblem(ll.Sample(X, y))
+    assert problem.certify(lasso(X, y, alpha), alpha, tol=1e-8, exact=True).ok
+    X, y, steps = for_greedy
+    assert greedy(X, y, steps).tolist() == oracles.greedy(X, y, steps=steps)[0]
 
 
 def test_the_kit_loads_neither_pytest_nor_hypothesis():

@@ -111,7 +111,9 @@ def greedy_search(
     max_features : int, optional
     exact : bool
         Decide everything in rational arithmetic on the input as given. Otherwise,
-        quantities within rounding error of each other, or of zero, count as equal.
+        quantities within rounding error of each other, or of zero, count as equal,
+        and a gain has a relative error of about 10⁻¹⁶·√Δ² on columns that are not
+        nearly dependent. That matters only in the last steps before full rank.
 
     Returns
     -------

@@ -133,7 +133,7 @@ def _near_knot(problem: str, dataset: Dataset, index: int, factor: float) -> flo
 
 def _dantzig_knot(dataset: Dataset, first: bool) -> Fraction:
     """α_max, or the α below it at which a second constraint becomes tight."""
-    X = np.frompyfunc(Fraction, 1, 1)(dataset.X)
+    X: Any = np.frompyfunc(Fraction, 1, 1)(dataset.X)
     classes = X[dataset.y < 0], X[dataset.y > 0]
     delta = classes[1].mean(axis=0) - classes[0].mean(axis=0)
     j = np.abs(delta).argmax()

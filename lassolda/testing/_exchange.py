@@ -118,6 +118,7 @@ def _encode_case(case: Case) -> dict[str, Any]:
         "probes": case.probes,
         "dataset": case.dataset.name,
     }
+    numbers: dict[str, Any]
     if case.problem == "greedy":
         entry["steps"], entry["order"] = case.steps, reference.order
         entry["stop_reason"] = reference.stop_reason
@@ -146,6 +147,10 @@ def _checksum(document: dict[str, Any]) -> str:
 
 
 def _read_cases(path: Path) -> dict[str, Case]:
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"There is no {path}. Name the folder that `lassolda export` wrote to."
+        )
     document = _read(path, _CASES)
     # One rounded digit of X would make the stored answers wrong.
     if document.get("checksum") != _checksum(document):
@@ -206,11 +211,11 @@ def _read(path: Path, kind: str) -> dict[str, Any]:
         document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}.") from None
-    # R's jsonlite writes a scalar as an array of one.
+    # R's jsonlite writes a scalar as an array of one, and Boost a number as text.
     if not isinstance(document, dict) or document.get("format") not in (kind, [kind]):
         raise ValueError(f'{path} must hold a JSON object with "format": "{kind}".')
     version = document.get("version")
-    if version not in (VERSION, [VERSION]):
+    if version not in (VERSION, [VERSION], str(VERSION)):
         found = "no version" if version is None else f"version {version!r:.40}"
         raise ValueError(
             f"{path} has {found}, but this lassolda reads version {VERSION}. Write "

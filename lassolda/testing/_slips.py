@@ -61,7 +61,7 @@ def _explains(slip: Callable[[Case], Array], evidence: _Evidence) -> bool:
             if coef_error(case, answer, slip(case)).max() <= _MATCH:
                 # An answer that the true problem explains as well proves nothing.
                 true = coef_error(case, answer, _solve(case)).max() <= _MATCH
-                hits += answer.any() and not true
+                hits += bool(answer.any() and not true)
             else:
                 misses += 1
         if misses > _ALLOWED_MISSES * len(evidence):
