@@ -57,18 +57,10 @@ def infeasibility(data: Sample, ridge: float, alphas: Array, points: Points) -> 
     return ratio(np.maximum(residuals - alphas[:, None], 0), terms).max(1, initial=0)
 
 
-def proves_infeasible(
-    data: Sample, weights: Array, ridge: float, alpha: float, witness: Array
-) -> bool:
-    """Whether δᵀw > α‖w‖₁ and, but for rounding, Sw = 0 on every usable column."""
-    norms = np.sqrt(data.covariance.diagonal() + ridge)
-    size = np.abs(witness) @ norms
-    if np.isfinite(weights).all():
-        # Σw = 0 says only that Rw is as small as the root of the rounding.
-        image = np.linalg.norm(fitted(data.covariance.factor, Points.of(witness)))
-        null = not ridge and image <= 1e-11 * size
-    else:
-        image = np.abs(data.covariance @ witness + ridge * witness)
-        null = (image <= 1e-12 * size * norms)[np.isfinite(weights)].all()
+def proves_infeasible(data: Sample, ridge: float, alpha: float, witness: Array) -> bool:
+    """Whether δᵀw > α‖w‖₁ and, but for rounding, Rw = 0."""
+    size = np.abs(witness) @ np.sqrt(data.covariance.diagonal())
+    image = np.linalg.norm(fitted(data.covariance.factor, Points.of(witness)))
     noise = ROUNDING * np.abs(data.delta) @ np.abs(witness)
-    return bool(null and data.delta @ witness - alpha * np.abs(witness).sum() > noise)
+    margin = data.delta @ witness - alpha * np.abs(witness).sum()
+    return bool(not ridge and image <= 1e-11 * size and margin > noise)

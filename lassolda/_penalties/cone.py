@@ -17,7 +17,14 @@ from .._errors import InfeasibleError
 from .._types import Array
 from .declaration import Declaration
 
-CLARABEL_TIGHT = {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-12}
+# QDLDL takes half the time of Clarabel's default on these programs, on one thread.
+CLARABEL = {"direct_solve_method": "qdldl"}
+CLARABEL_TIGHT = CLARABEL | {
+    "tol_gap_abs": 1e-13,
+    "tol_gap_rel": 1e-13,
+    "tol_feas": 1e-12,
+}
+_CAUTIOUS = {"max_step_fraction": 0.9, "equilibrate_enable": False}
 CONFLICT = "No coefficients satisfy the constraints. Relax them."
 
 
@@ -83,18 +90,22 @@ class ConeForm:
             c[self._slots] -= v
             Q = sparse.csc_array(level * self.Q + sparse.diags_array(ones))
             data = self._data | {"P": Q, "c": c, "A": self.A, "b": self.b}
-            found = self._clarabel.solve_via_data(data, False, False, CLARABEL_TIGHT)
-            status = str(found.status)
+            for options in CLARABEL_TIGHT, CLARABEL_TIGHT | _CAUTIOUS:
+                found = self._clarabel.solve_via_data(data, False, False, options)
+                status = str(found.status)
+                if status.endswith("Solved") and found.r_dual < 1e-9:
+                    break
             if status == "PrimalInfeasible":
                 raise InfeasibleError(CONFLICT)
             x = np.array(found.x)[self._slots]
             self._last_prox = key, x if status.endswith("Solved") else x * np.nan
         return self._last_prox[1]
 
-    def restricted(self, features: Array) -> tuple[Any, Any, list[Any]]:
+    def restricted(self, features: Array, ceiling: float) -> tuple[Any, Any, list[Any]]:
         """x on some features, P and the constraints, with β zero elsewhere.
 
-        Parts of the program that no longer involve β are left out.
+        Parts of the program that no longer involve β are left out, and the cost
+        of a unit is capped at `ceiling`.
         """
         if self._cone_sizes[-1]:
             return self._restricted_as_declared(features)
@@ -112,7 +123,7 @@ class ConeForm:
             else:
                 slack = cp.reshape(b[kept] - A[kept] @ x, (-1, size), order="C")
                 constraints.append(cp.SOC(slack[:, 0], slack[:, 1:], axis=1))
-        penalty = self.c[columns] @ x
+        penalty = np.minimum(self.c[columns], ceiling) @ x
         Q = self.Q[:, columns][columns]
         if Q.count_nonzero():
             penalty += cp.sum_squares(_root(Q) @ x) / 2

@@ -38,41 +38,41 @@ def of_norms(data: Sample, norms: Norms) -> tuple[float, float]:
 
 
 def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
-    """sup gᵀβ / (P(β) − P(0)) for the gradient g at zero, by Dinkelbach's method."""
-    gradient, zero = data.correlations, np.zeros_like(data.correlations)
-    base = form.declaration.value(zero)
+    """sup gᵀd / P′(0; d) for the gradient g at zero, by Dinkelbach's method.
+
+    Each direction d gives a lower bound, and the proximal step there a better d.
+    """
+    gradient, value = data.correlations, form.declaration.value
+    base = value(np.zeros_like(gradient))
     v, natural = gradient * form.units / form.size**2, form.size**2 / form.cost
 
-    def cost(coef: Array) -> float:
-        return form.declaration.value(coef) - base
+    def bound(x: Array, length: float) -> float:
+        d = x * (np.abs(x) > 1e-7 * np.abs(x).max()) * form.units
+        d *= length / np.abs(x).max()
+        paid = value(d) - base
+        return float(np.vdot(gradient, d) / paid) if paid > 0 else math.inf
 
     for alpha in natural * 10.0 ** -np.arange(0.5, 12, 2):
-        x = form.prox(v, alpha / form.size**2)
+        direction = x = form.prox(v, alpha / form.size**2)
         if np.abs(x).max() > 1e-3:
             break
     else:
         return 0.0, 0.0
-    direction = x * form.units
+    # The shortest step along which rounding does not hide the penalty's slope.
+    short = 1e-14 if abs(bound(x, 1e-14) / bound(x, 1.37e-14) - 1) < 1e-6 else 1e-7
     for _ in range(30):
-        coef = x * form.units
-        gain, paid = float(np.vdot(gradient, coef)), cost(coef)
-        if not 1e-6 * np.abs(x).max() * form.cost < paid < gain / alpha:
+        rise = bound(x, short) / alpha
+        # A bound that depends on the length shows a penalty with no kink along x.
+        if not 1 + 1e-9 < rise < min(1e5, 1.5 * bound(x, 100 * short) / alpha):
             break
-        direction, last, alpha = coef, alpha, gain / paid
+        direction, alpha = x, alpha * rise
         x = form.prox(v, alpha / form.size**2)
-        if np.abs(x).max() < 1e-5:
-            # Under a smooth penalty the step shrinks, but α never stops doubling.
-            if alpha < 1.1 * last or np.abs(direction / form.units).max() > 1e-3:
-                alpha = _past_rounding(form, v, alpha, last)
-                return alpha, alpha
+        if np.abs(x).max() < 1e-9:
             break
-    top = _dominant(data, direction, cost)
+    if np.abs(x).max() < 1e-4:
+        return float(alpha), float(alpha)
+    top = _dominant(data, direction * form.units, lambda coef: value(coef) - base)
     return math.inf, top if 0 < top < math.inf else natural
-
-
-def _past_rounding(form: "ConeForm", v: Array, alpha: float, last: float) -> float:
-    """α, plus its last rise if that was part of a geometric approach from below."""
-    return alpha + (alpha - last) * (alpha < 1.001 * last)
 
 
 def _dominant(data: Sample, direction: Array, cost: Callable[[Array], float]) -> float:

@@ -153,7 +153,7 @@ class Problem(ABC):
         coef : array of shape (p,), or (p, K − 1) for K > 2 classes
         alpha : number
         tol : float, optional
-            The largest gap and violation that are `ok`. By default 1e-9, or 1e-6
+            The largest gap and violation that are `ok`. By default 1e-9, or 1e-5
             where only CVXPY can read the penalty or the constraints.
         exact : bool
             Compute both in rationals, so that no rounding enters the bound.
@@ -294,11 +294,12 @@ class Problem(ABC):
         try:
             found = self._solve_exactly(float(alphas[0]), guess)
         except InfeasibleError as error:
-            witness: Any = error.witness
-            floor: Any = error.floor
-            raise InfeasibleError(
-                str(error), witness.astype(float), float(floor)
-            ) from None
+            if error.witness is not None and error.floor is not None:
+                error.witness, error.floor = (
+                    error.witness.astype(float),
+                    float(error.floor),
+                )
+            raise
         run = Run(Points.of(found.coef), Points.of(found.dual.astype(float)))
         proof = replace(found.certificate, gap=0.0, violation=0.0, tol=self._tol)
         return Piece("exact", run, np.array([float(found.objective)]), [proof])

@@ -21,10 +21,6 @@ from .._types import Array, Number
 from .base import Verdict
 from .penalised import Constraints, PenalisedProblem
 
-# Pivots explode next to the floor, so default paths on wide data end once the support
-# reaches this share of the rows. With a ridge there is no floor, and the share is 1.
-_SATURATION = 0.6
-
 
 class DantzigProblem(PenalisedProblem):
     """min P(β) subject to ‖(Σ + ρI)β − δ‖∞ ≤ α, for two classes.
@@ -84,12 +80,18 @@ class DantzigProblem(PenalisedProblem):
         free = self._weights == 0
         if not free.any():
             return float(np.abs(self.data.delta).max())
-        weights, simplex = np.where(free, 1, np.inf), Simplex(self.data, self._ridge)
+        return self._floor(np.where(free, 1, np.inf))
+
+    def _floor(self, weights: Array) -> float:
+        """The least α that is feasible with the features of finite weight."""
         try:
-            list(simplex.path(np.zeros(1), weights))
+            self._plain(weights).solve(0)
         except InfeasibleError as proof:
-            return float(simplex.floor(proof, weights).floor or 0)
+            return float(proof.floor or 0)
         return 0.0
+
+    def _plain(self, weights: Array) -> "DantzigProblem":
+        return DantzigProblem(self.data, L1(weights), ridge=self.ridge)
 
     @property
     def _weights(self) -> Array:
@@ -101,28 +103,25 @@ class DantzigProblem(PenalisedProblem):
         for share in np.geomspace(1, depth, 2 - int(10 * np.log(depth)))[1:]:
             try:
                 ((points, _),) = scout.path(np.array([top * share]), self._weights)
-            except (InfeasibleError, ArithmeticError) as error:
-                if reached == 1 and isinstance(error, InfeasibleError):
-                    return self._span_above(error)
+            except (InfeasibleError, ArithmeticError):
+                if reached == 1:
+                    return top, self._share_above_floor()
                 break
             if reached < 1 and self._is_saturated(points):
                 break
             reached = share
         return top, reached
 
-    def _span_above(self, proof: InfeasibleError) -> tuple[float, float]:
-        """The upper half of what little room there is above the floor."""
-        floor = Simplex(self.data, self._ridge).floor(proof, self._weights).floor
-        share = float(floor or 0) / self.alpha_max
-        if share > 1 - 1e-9 and np.isfinite(self._weights).all():
-            raise self._explained(proof, self.alpha_max * (1 - 1e-9))
-        return self.alpha_max, min((1 + share) / 2, 1)
+    def _share_above_floor(self) -> float:
+        """Halfway down what little room there is. With none, this raises."""
+        self._plain(self._weights).solve(self.alpha_max * (1 - 1e-6))
+        return (1 + max(self._floor(self._weights) / self.alpha_max, 0.9)) / 2
 
     def _is_saturated(self, points: Points) -> bool:
+        """Whether, on wide data, the support is so large that pivots would explode."""
         rows, p = np.count_nonzero(self.data.weights), self.data.shape[1]
-        size = np.count_nonzero(points.values[-1])
-        share = 1 if self._ridge else _SATURATION
-        return p > rows - 2 and size > share * rows
+        most = min(rows, max(rows / 2, 100)) if self._ridge else 0.6 * rows
+        return bool(p > rows - 2 and np.count_nonzero(points.values[-1]) > most)
 
     def _covers(self, norms: Norms | None) -> bool:
         return norms is not None and norms.is_l1
@@ -159,12 +158,11 @@ class DantzigProblem(PenalisedProblem):
 
     def _pivot(self, simplex: Simplex, alphas: Array) -> Iterator[Run]:
         try:
-            for points, duals in simplex.path(alphas, self._weights):
-                yield Run(Points.join([points]), Points.join([duals]))
-                alphas = alphas[len(points.values) :]
+            for run in simplex.path(alphas, self._weights):
+                yield run
+                alphas = alphas[len(run.points.values) :]
         except InfeasibleError as proof:
-            best = simplex.floor(proof, self._weights)
-            raise self._explained(best, alphas[0]) from None
+            raise self._explained(simplex, proof, alphas[0]) from None
 
     def _propose_conic(self, solver: str, alphas: Array) -> Iterator[Run]:
         from .._solvers.conic import Conic, price_by_thresholds
@@ -182,11 +180,8 @@ class DantzigProblem(PenalisedProblem):
             price_by_thresholds(norms, form.units) if norms else price,
             cheap=bool(norms),
         )
-        scout, answers = Simplex(data, ridge), conic.path(alphas, data.delta[:, None])
-        for alpha in alphas[:, None]:
-            if not ridge or not np.isfinite(self._weights).all():
-                # Only a witness proves infeasibility, and solvers give none.
-                list(self._pivot(scout, alpha))
+        answers = conic.path(alphas, data.delta[:, None])
+        for alpha in self._feasible(alphas):
             found = next(answers)
             assert found.dual is not None
             if norms:
@@ -196,26 +191,34 @@ class DantzigProblem(PenalisedProblem):
             else:
                 yield Run(Points.of(found.coef), Points.of(found.dual))
 
-    def _explained(self, proof: InfeasibleError, alpha: float) -> InfeasibleError:
-        """The witness, once checked, with the cause and the remedy."""
-        data, witness = self.data, proof.witness
-        assert witness is not None
-        if not duality.proves_infeasible(
-            data, self._weights, self._ridge, alpha, witness
-        ):
-            raise ArithmeticError("its proof of infeasibility did not hold")
+    def _feasible(self, alphas: Array) -> Iterator[Array]:
+        """Each α in turn, up to the floor: CVXPY's solvers give no witness of it."""
+        if self._ridge and np.isfinite(self._weights).all():
+            yield from alphas[:, None]
+            return
+        plain = self._plain(self._weights)
+        for piece in plain._trace(alphas, plain._default_routes()):
+            yield from alphas[: len(piece.objectives), None]
+            alphas = alphas[len(piece.objectives) :]
+
+    def _explained(
+        self, simplex: Simplex, proof: InfeasibleError, alpha: float
+    ) -> InfeasibleError:
+        """The floor and its witness, once checked, with the cause and the remedy."""
+        data, ridge = self.data, self._ridge
+        witness, floor, above = simplex.floor(proof, self._weights)
+        proved = duality.proves_infeasible(data, ridge, alpha, witness)
+        breach = duality.infeasibility(data, ridge, np.array([floor]), above.points)
+        if not (proved and breach[0] <= self._tol):
+            raise ArithmeticError("it could not prove infeasibility")
         flat = (data.covariance.diagonal() == 0) & (np.abs(data.delta) > alpha)
-        cause, remedy = "", "a larger alpha, or a positive ridge"
-        if self._ridge:
-            remedy = "a larger alpha, or fewer infinite weights"
-        elif flat.any():
-            column = name_column(data.feature_names, int(flat.argmax()))
-            cause = f", since {column} is constant within each class"
+        column = name_column(data.feature_names, int(flat.argmax()))
+        cause = f", since {column} is constant within each class" * bool(flat.any())
         return InfeasibleError(
             f"The Dantzig problem is infeasible at α = {alpha:.6g}: its floor is "
-            f"{proof.floor:.6g}{cause}. Take {remedy}.",
+            f"{floor:.6g}{cause}. Take a larger alpha, or a positive ridge.",
             witness,
-            proof.floor,
+            floor,
         )
 
     def _solve_exactly(self, alpha: Number, guess: Run | None) -> Solution:
@@ -235,11 +238,12 @@ class DantzigProblem(PenalisedProblem):
 
     def _guess(self, route: str, alphas: Array) -> Run | None:
         """Below the floor, the optimum just above it is the nearest basis."""
-        with suppress(ArithmeticError):
+        with suppress(ArithmeticError, InfeasibleError):
+            simplex = Simplex(self.data, self._ridge)
             try:
-                return next(self._propose(route, alphas))
+                return next(simplex.path(alphas, self._weights))
             except InfeasibleError as proof:
-                return super()._guess(route, np.array([proof.floor]) * (1 + 1e-9))
+                return simplex.floor(proof, self._weights)[2]
         return None
 
     def _pair(self, run: Run | None) -> tuple[Array, Array] | None:

@@ -142,6 +142,11 @@ class LassoProblem(PenalisedProblem):
             price_by_thresholds(norms, form.units) if norms else price,
             cheap=bool(norms),
         )
+        if "_top" in vars(self) and not norms:
+            # An interior-point method is at its least accurate at α_max itself.
+            for _ in alphas[alphas >= self.alpha_max]:
+                yield Run(Points.of(np.zeros(data.coef_shape)))
+            alphas = alphas[alphas < self.alpha_max]
         for i, found in enumerate(conic.path(alphas, data.correlations)):
             if norms:
                 yield self._native(conic.rounded(found))(alphas[[i]], norms)

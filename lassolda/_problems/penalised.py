@@ -53,7 +53,7 @@ class PenalisedProblem(Problem):
         self._norms = norms if not self.constraints and self._covers(norms) else None
         self._convex = convex
         if self._norms is None:
-            self._tol = 1e-6
+            self._tol = 1e-5
             self._declaration  # noqa: B018  (a faulty one is refused at once)
 
     def _covers(self, norms: Norms | None) -> bool:

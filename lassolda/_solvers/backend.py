@@ -7,8 +7,9 @@ from typing import Any
 import cvxpy as cp
 
 from .._errors import InfeasibleError
-from .._penalties.cone import CLARABEL_TIGHT, CONFLICT
+from .._penalties.cone import CLARABEL, CLARABEL_TIGHT, CONFLICT
 
+_PLAIN = {"CLARABEL": CLARABEL}
 _TIGHT: dict[str, dict[str, Any]] = {
     "CLARABEL": CLARABEL_TIGHT,
     "ECOS": {"abstol": 1e-13, "reltol": 1e-13, "feastol": 1e-12, "max_iters": 200},
@@ -37,7 +38,7 @@ def general_solvers() -> list[str]:
 def minimise(objective: Any, constraints: list[Any], solver: str, tight: bool) -> None:
     """Fill in the variables, or raise InfeasibleError or ArithmeticError."""
     problem = cp.Problem(cp.Minimize(objective), constraints)
-    options = _TIGHT.get(solver, {}) if tight else {}
+    options = (_TIGHT if tight else _PLAIN).get(solver, {})
     with warnings.catch_warnings():
         # The certificate is the judge of accuracy.
         warnings.filterwarnings("ignore", "Solution may be inaccurate")

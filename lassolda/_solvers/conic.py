@@ -37,7 +37,7 @@ class Conic:
     def path(self, alphas: Array, gradient: Array) -> Iterator[Iterate]:
         """The optima at descending alphas, given the gradient at β = 0."""
         chosen = np.zeros(self.p, dtype=bool)
-        for alpha in alphas:
+        for alpha in map(float, alphas):
             scores = self._scores(gradient)
             chosen[largest(scores * ~chosen, _FIRST + chosen.sum() // 4)] = True
             found, whole = self._solve(alpha, chosen, scores)
@@ -55,9 +55,11 @@ class Conic:
     def _solve(
         self, alpha: float, chosen: Array, scores: Array
     ) -> tuple[Iterate, bool]:
-        guesses = 0 if self.cheap else 4
+        guesses, spent = 0 if self.cheap else 4, 0
         while True:
-            if chosen.mean() > 0.5 or not chosen.any():
+            # Rounds are cut short before they cost as much as the whole problem.
+            spent += 0 if self.cheap else chosen.sum()
+            if max(chosen.sum(), spent) > self.p / 2 or not chosen.any():
                 chosen[:] = True
             features = np.flatnonzero(chosen)
             try:
@@ -72,7 +74,9 @@ class Conic:
             wanted = np.zeros(self.p, dtype=bool)
             if found.excess is not None:
                 wanted[largest(found.excess * ~chosen, room)] = True
-            if guesses:
+            if guesses and used[features].all() and self._is_smooth(found, ~chosen):
+                wanted[:] = True
+            elif guesses:
                 guesses -= 1
                 scores = self._scores(found.gradient)
                 idle = scores[chosen & ~used]
@@ -94,6 +98,17 @@ class Conic:
             if not wanted.any():
                 return found, False
             chosen |= wanted
+
+    def _is_smooth(self, found: Iterate, outside: Array) -> bool:
+        """Whether the penalty, like ridge, has no kink to hold those features at 0."""
+        declaration, d = self.problem.form.declaration, self.units * outside[:, None]
+        if declaration.problem.constraints or not outside.any():
+            return False
+        ahead, behind, near, here = (
+            declaration.value(found.coef + t * d) for t in (1e-5, -1e-5, 5e-6, 0)
+        )
+        # A parabola's second difference falls fourfold when the step is halved.
+        return ahead + behind - 2 * here < 10 * (ahead + here - 2 * near)
 
     def _with_zeros(self, alpha: float, found: Iterate, features: Array) -> Iterate:
         """Interior points have no zeros: drop small entries while that costs nothing."""

@@ -31,10 +31,15 @@ class Iterate(NamedTuple):
 
 
 class Restricted(ABC):
-    """`tight` asks the solver for all the digits that it has."""
+    """`tight` asks the solver for all the digits that it has.
+
+    Otherwise the answer is only a start for polishing, and numbers so large that
+    they merely keep a feature or a row out of play are capped.
+    """
 
     def __init__(self, data: Sample, form: ConeForm, solver: str, tight: bool) -> None:
         self.data, self.form, self.solver, self.tight = data, form, solver, tight
+        self.cap = np.inf if tight else 1e5
 
     @abstractmethod
     def solve(self, alpha: float, features: Array, rows: Array) -> Iterate:
@@ -60,7 +65,9 @@ class RestrictedLasso(Restricted):
         design, size = self.data.design, self.form.size
         A = self._columns(design, features)
         target = self.data.Y * design.root[:, None] / size
-        x, penalty, constraints = self.form.restricted(features)
+        x, penalty, constraints = self.form.restricted(
+            features, self.cap * size**2 / max(alpha, 1e-300)
+        )
         if len(features) < len(A):
             basis, factor = np.linalg.qr(A)
             fit = cp.sum_squares(basis.T @ target - factor @ x)
@@ -77,7 +84,9 @@ class RestrictedRoad(Restricted):
         # w·size² is on the scale of the form's units.
         data, size = self.data, self.form.size
         R, delta = self._columns(data.covariance.factor, features), data.delta[:, None]
-        x, penalty, constraints = self.form.restricted(features)
+        x, penalty, constraints = self.form.restricted(
+            features, self.cap / max(alpha, 1e-300)
+        )
         normal = (delta * self.form.units)[features].T / size**2 @ x == 2
         objective = cp.sum_squares(R @ x) / 2 + alpha * penalty
         minimise(objective, [*constraints, normal], self.solver, self.tight)
@@ -96,7 +105,7 @@ class RestrictedDantzig(Restricted):
 
     def solve(self, alpha: float, features: Array, rows: Array) -> Iterate:
         data, form, R = self.data, self.form, self.data.covariance.factor
-        x, penalty, constraints = form.restricted(features)
+        x, penalty, constraints = form.restricted(features, self.cap * form.cost)
         left, right = self._columns(R, rows).T, self._columns(R, features)
         if len(rows) * len(features) <= left.size + right.size:
             product = (left @ right) @ x
@@ -110,7 +119,8 @@ class RestrictedDantzig(Restricted):
             product += sparse.csr_array(entries, (len(rows), len(features))) @ x
         residual = cp.Variable((len(rows), 1))
         defined = residual == scaling * data.delta[rows, None] - product
-        box = [defined, residual <= alpha * scaling, residual >= -alpha * scaling]
+        width = np.minimum(alpha * scaling, self.cap)
+        box = [defined, residual <= width, residual >= -width]
         minimise(penalty / form.cost, constraints + box, self.solver, self.tight)
 
         coef = self._spread(x.value, features)

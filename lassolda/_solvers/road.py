@@ -4,6 +4,8 @@ If b solves the Lasso at a, and t = δᵀb, then 2b/t solves ROAD at α = 2a/t. 
 piecewise linear in a, a secant search finds the a for each α to the last digit.
 """
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.optimize import brentq
 
@@ -40,8 +42,10 @@ class RoadHomotopy(Homotopy):
             miss = imbalance(near, alpha)
             far = min(near - miss, self.top)
             if miss * imbalance(far, alpha) < 0:
-                root = brentq(imbalance, near, far, (alpha,), xtol=1e-300, disp=False)
-                imbalance(root, alpha)
+                # Ends that differ by rounding alone may swap signs when asked again.
+                with suppress(ValueError):
+                    root = brentq(imbalance, near, far, (alpha,), 1e-300, disp=False)
+                    imbalance(root, alpha)
             block.append(self.beta.copy())
             if np.count_nonzero(self.beta[~first]) >= entries:
                 break

@@ -1,13 +1,14 @@
 """The Dantzig problem by parametric simplex on a screened set of rows and columns."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from .._data.sample import Sample
 from .._errors import InfeasibleError
 from .._limits import limits
-from .._points import Points
+from .._points import Points, Run
 from .._types import Array
 from .kernels import NOISE
 from .pivoting import OPTIMAL, UNBOUNDED, slide
@@ -25,7 +26,7 @@ class Simplex:
         self.state = np.zeros((4, 0))
         self.pivots = 0
 
-    def path(self, alphas: Array, weights: Array) -> Iterator[tuple[Points, Points]]:
+    def path(self, alphas: Array, weights: Array) -> Iterator[Run]:
         """Runs of solutions and their dual points, at descending alphas.
 
         Raises InfeasibleError, unchecked, at the first α below the floor.
@@ -37,7 +38,9 @@ class Simplex:
             block = grown(block, len(block), 4, len(self.set))
             valid = self._valid_prefix(block, fresh, weights, alphas[done:])
             if valid:
-                yield self._points(block[:valid, 0]), self._points(-block[:valid, 1])
+                yield Run(
+                    self._points(block[:valid, 0]), self._points(-block[:valid, 1])
+                )
             done += valid
             if done == len(alphas):
                 return
@@ -66,16 +69,20 @@ class Simplex:
         basis = (self.set.gram / norms / norms[:, None])[x[0] != 0][:, x[1] != 0]
         self.state = np.vstack([x, np.sign(x)]) * (np.linalg.cond(basis) < 1e8)
 
-    def floor(self, proof: InfeasibleError, weights: Array) -> InfeasibleError:
-        """Raise a witness's bound on α until the problem is feasible there."""
+    def floor(self, proof: InfeasibleError, weights: Array) -> tuple[Array, float, Run]:
+        """Raise a witness's bound on α until the problem is feasible there.
+
+        Returns the best witness, its bound, and the optimum just above that.
+        """
+        best: Any = proof
         while True:
             try:
-                list(self.path(np.array([proof.floor]) * (1 + 1e-12), weights))
+                (run,) = self.path(np.array([best.floor]) * (1 + 1e-12), weights)
+                return best.witness, best.floor, run
             except InfeasibleError as better:
-                if better.floor > proof.floor:  # type: ignore[operator]
-                    proof = better
-                    continue
-            return proof
+                if not better.floor > best.floor:
+                    raise ArithmeticError("its floor did not settle") from None
+                best = better
 
     def _follow(
         self, alphas: Array, weights: Array, budget: int
@@ -88,9 +95,11 @@ class Simplex:
         basis, k = np.zeros((2, m + 1), dtype=np.intp), np.count_nonzero(signs[0])
         basis[:, :k] = signs.nonzero()[1].reshape(2, k)
         order = min(m, k + budget) + 1
-        inverse = grown(
-            np.linalg.inv(gram[basis[0, :k]][:, basis[1, :k]]), order, order
-        )
+        try:
+            inverse = np.linalg.inv(gram[basis[0, :k]][:, basis[1, :k]])
+        except np.linalg.LinAlgError:
+            raise ArithmeticError("its basis lost rank") from None
+        inverse = grown(inverse, order, order)
         norms, ray = self.norms[features], np.zeros(m)
         arrays = x, signs, values, bounds, basis, inverse
 
@@ -167,4 +176,4 @@ class Simplex:
         """Basic variables that are zero but for rounding become literal zeros."""
         sizes = np.abs(values) * self.norms[self.set.features]
         kept = sizes > NOISE * sizes.sum(axis=1, keepdims=True)
-        return Points(self.set.features.copy(), (values * kept)[..., None]).trimmed()
+        return Points.join([Points(self.set.features, (values * kept)[..., None])])
