@@ -1,9 +1,12 @@
 """Lasso-LDA under a sum of norms: groups, several classes and the elastic net.
 
-A few alphas at a time are solved on a screened set of columns, and then checked on
-all p. On the set, coordinate descent finds the support from a point extrapolated
-along the path, and Newton's method finishes wherever descent would be slow.
+A few alphas at a time are solved on a screened set of columns, each from a point
+extrapolated along the path, and are then checked on all p columns together.
 """
+
+import math
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,10 +15,13 @@ from .._data.sample import Sample
 from .._penalties.norms import Norms
 from .._points import Points
 from .._types import Array
-from .blocks_descent import Restricted, descend, majorants
-from .blocks_newton import Face
+from .blocks_descent import Restricted, majorants
+from .blocks_newton import minimise
 from .kernels import NOISE
 from .working_set import largest
+
+# Alphas that are solved between two passes over X.
+_BATCH = 10
 
 
 class Blocks:
@@ -23,83 +29,69 @@ class Blocks:
 
     def __init__(self, data: Sample, start: Array | None = None) -> None:
         self.data = data
-        self.target = np.ascontiguousarray(data.Y.T * data.design.root)
         self.point = Points.of(np.zeros(data.coef_shape) if start is None else start)
-        self.pulls = np.linalg.norm(data.correlations, axis=1)
-        if len(self.point.features):
-            fit = data.design.columns(self.point.features) @ self.point.values[0]
-            self.pulls = self._pulls((self.target - fit.T)[None])[0]
-        self.set: _Set | None = None
+        self.set = _Set(data, self.point.features)
+        if start is None:
+            self.pulls = np.linalg.norm(data.correlations, axis=1)
+        else:
+            self.pulls = self.set.pulls(self.point.values)[0]
 
     def path(self, alphas: Array, norms: Norms) -> Points:
         """The solutions at descending alphas."""
         layout = _Layout(norms, self.data.deviations)
-        noise = NOISE * np.linalg.norm(self.target)
-        pressures = layout.pressures(self.pulls, alphas[0], noise)
+        pressures = layout.pressures(self.pulls, alphas[0], NOISE * self.set.scale)
         idle = ~layout.free
         idle[layout.blocks[self.point.features]] = False
         stages, asked = _stages(alphas, alphas[0] * pressures[idle].max(initial=0))
 
         parts: list[Points] = []
         trail: list[tuple[float, Points]] = []
-        held, done, failures = np.zeros(len(pressures), dtype=bool), 0, 0
+        done = failures = 0
         while done < len(stages):
-            held[layout.blocks[self.point.features]] = True
-            features, reserve = self._screen(layout, pressures, held)
-            if self.set is None or not np.array_equal(features, self.set.features):
-                self.set = _Set(self.data, self.target, features)
-            whole = len(features) == len(layout.usable)
-            batch = stages[done:] if whole else stages[done : done + 12]
+            # After repeated failures at one α the set only grows, so it cannot cycle.
+            held = self.set.features if failures > 2 else self.point.features
+            reserve = self._screen(layout, pressures, held, len(stages) - done)
+            batch = stages[done:][: _BATCH if reserve < np.inf else None]
             values, noise = self.set.follow(
-                layout, batch, self.point, trail, np.inf if whole else reserve / 4
+                layout, batch, self.point, trail, reserve / 4
             )
-            valid = len(values)
-            held[:] = False
-            if not whole:
-                pulls = self._pulls(self.set.residuals(values))
-                found = layout.pressures(pulls, batch[: len(values), None], noise)
-                self.pulls, pressures = pulls[-1], found.max(axis=0)
-                found[:, layout.blocks[features]] = 0
-                spoiled = found.max(axis=1) > 1
-                valid = int(spoiled.argmax()) if spoiled.any() else valid
-            points = Points(features, values)
-            # A set that fails its first alpha only grows, so this cannot cycle.
-            failures = 0 if valid else failures + 1
-            if failures > 2:
-                held[layout.blocks[features]] = True
-            trail += [(batch[i], points.pick([i])) for i in range(valid)]
-            trail = trail[-3:] if valid == len(values) else []
+            points, valid = Points(self.set.features, values), len(values)
+            pulls = self.set.pulls(values if reserve < np.inf else values[-1:])
+            if reserve < np.inf:
+                found = layout.pressures(pulls, batch[:valid, None], noise)
+                found[:, layout.blocks[points.features]] = 0
+                ahead = layout.pressures(pulls[-1], 0.9 * batch[valid - 1], noise)
+                valid = int(np.append(found.max(axis=1) > 1, True).argmax())
+                pressures = ahead if valid else found[0]
             self.point = points.pick([min(valid, len(values) - 1)]).trimmed()
+            self.pulls, failures = pulls[-1], 0 if valid else failures + 1
+            trail += [(batch[i], points.pick([i])) for i in range(valid)[-3:]]
+            trail = trail[-3:] if valid == len(values) else []
             parts.append(points.pick(np.flatnonzero(asked[done : done + valid])))
             done += valid
         return Points.join(parts)
 
-    def _pulls(self, residuals: Array) -> Array:
-        """The row norms of AᵀR, of shape (m, p), for residuals of shape (m, d, n)."""
-        m, d, n = residuals.shape
-        squares = np.empty((m, self.data.shape[1]))
-        for block, products in self.data.design.tdot_blocks(residuals.reshape(-1, n).T):
-            products = products.reshape(m, d, -1)
-            np.einsum("mdj,mdj->mj", products, products, out=squares[:, block])
-        return np.sqrt(squares, out=squares)
-
     def _screen(
-        self, layout: "_Layout", pressures: Array, held: Array
-    ) -> tuple[Array, int]:
-        """The rows of the held blocks and of those nearest to entering, by block.
+        self, layout: "_Layout", pressures: Array, held: Array, remaining: int
+    ) -> float:
+        """Make the set the blocks of the `held` rows, and those nearest to entering.
 
-        Also returns how many rows were sought in reserve.
+        Returns how many rows were sought in reserve: inf if none is left outside.
         """
-        held = held | layout.free
-        n, size = self.data.shape[0], layout.sizes[held].sum()
-        reserve = max(128, size // 2, min(n, 2048) // 4)
-        if size + 2 * reserve >= len(layout.usable):
-            return layout.usable, reserve
-        nearest = largest(np.where(held, 0, pressures), reserve)
-        nearest = nearest[np.argsort(-pressures[nearest])]
-        count = np.searchsorted(layout.sizes[nearest].cumsum(), reserve)
-        held[nearest[: max(count, 16)]] = True
-        return layout.usable[held[layout.blocks[layout.usable]]], reserve
+        chosen = layout.free.copy()
+        chosen[layout.blocks[held]] = True
+        size, features = layout.sizes[chosen].sum(), layout.usable
+        # With many samples a new set is dear, so a long path takes more at once.
+        reserve = max(128, size // 2, min(self.data.shape[0] // 4, 8 * remaining))
+        if size + 2 * reserve < len(features):
+            nearest = largest(np.where(chosen, 0, pressures), reserve)
+            nearest = nearest[np.argsort(-pressures[nearest])]
+            count = np.searchsorted(layout.sizes[nearest].cumsum(), reserve)
+            chosen[nearest[: max(count, 32)]] = True
+            features = features[chosen[layout.blocks[features]]]
+        if not np.array_equal(features, self.set.features):
+            self.set = _Set(self.data, features)
+        return reserve if len(features) < len(layout.usable) else np.inf
 
 
 class _Layout:
@@ -123,53 +115,63 @@ class _Layout:
         if norms.groups is not None:
             b = norms.group_weights[norms.groups]
             alone = (np.bincount(norms.groups)[norms.groups] == 1) | (b == 0)
-            self.weights += alone * b
-            labels = np.where(alone, -1 - np.arange(p), norms.groups)
-            _, firsts, self.blocks = np.unique(labels, True, True)
+            self.weights[alone] += b[alone]
+            labels = np.where(alone, np.arange(p), p + norms.groups)
+            _, firsts, self.blocks = np.unique(
+                labels, return_index=True, return_inverse=True
+            )
             self.block_weights = np.where(alone, 0.0, b)[firsts]
             self.usable = self.usable[self.blocks[self.usable].argsort(kind="stable")]
         count = len(self.block_weights)
         self.sizes = np.bincount(self.blocks[self.usable], minlength=count)
         self.free = np.bincount(self.blocks, self.weights) + self.block_weights == 0
 
-    def pressures(self, pulls: Array, alpha: Array, noise: float) -> Array:
-        """A ratio for each block that exceeds 1 if it cannot stay at zero.
+    def pressures(self, pulls: Array, alpha: Array | float, noise: float) -> Array:
+        """A ratio for each block, which exceeds 1 if the block cannot stay at zero.
 
         `pulls` has shape (p,), or (m, p) with alphas of shape (m, 1).
         """
-        # An infinite weight must outlast α = 0.
-        bounds = np.maximum(alpha, 1e-300) * self.weights + noise * self.deviations
+        # Keeps an infinite weight in force, and the ratios finite, at α = 0.
+        alpha = np.maximum(alpha, 1e-100 * noise * self.deviations.max() or 1)
+        bounds = alpha * self.weights + noise * self.deviations
         if not self.block_weights.any():
-            ratios = np.empty_like(pulls)
-            ratios[..., self.blocks] = pulls / bounds
-            return ratios
-        single = self.block_weights[self.blocks] == 0
-        parts = np.where(single, pulls / bounds, np.maximum(pulls - bounds, 0)) ** 2
-        sums = [np.bincount(self.blocks, row) for row in np.atleast_2d(parts)]
-        floors = alpha * self.block_weights + np.sqrt(
-            np.bincount(self.blocks, (1e-20 * self.deviations) ** 2)
-        )
-        ratios = np.sqrt(sums).reshape(floors.shape)
-        return ratios / np.where((self.block_weights > 0) & (floors > 0), floors, 1)
+            return pulls / bounds
+        single = self.block_weights == 0
+        parts = np.where(single[self.blocks], pulls / bounds, (pulls - bounds).clip(0))
+        sums = [np.bincount(self.blocks, row) for row in np.atleast_2d(parts**2)]
+        limits = np.where(single, 1, alpha * self.block_weights)
+        return np.sqrt(sums).reshape(limits.shape) / limits
 
 
 class _Set:
-    """Some columns of A. Where they are few, they are rotated into as few samples."""
+    """Some columns of A, and the problem on them."""
 
-    def __init__(self, data: Sample, target: Array, features: Array) -> None:
-        self.features, self.lengths = features, data.deviations[features]
-        self.whole_columns = self.columns = data.design.columns(features).T
-        self.whole_target = self.target = target
-        m = len(features)
-        if 0 < 2 * m < data.shape[0]:
-            stacked = np.concatenate([self.columns, target]).T
-            R = lapack.dgeqrt(min(m, 32), stacked, overwrite_a=True)[0][:m]
-            self.columns, self.target = np.triu(R[:, :m]).T, R[:, m:].T.copy()
-        self.columns = np.ascontiguousarray(self.columns)
+    def __init__(self, data: Sample, features: Array) -> None:
+        self.data, self.features = data, features
+        self.columns = np.ascontiguousarray(data.design.columns(features).T)
+        self.target = np.ascontiguousarray(data.Y.T * data.design.root)
+        self.scale = float(np.linalg.norm(self.target))
 
-    def residuals(self, values: Array) -> Array:
-        """(T − AB)ᵀ for each of several B."""
-        return self.whole_target - values.transpose(0, 2, 1) @ self.whole_columns
+    @cached_property
+    def rotated(self) -> tuple[Array, Array]:
+        """The columns and the target; if the columns are few, on as few samples."""
+        m, n = self.columns.shape
+        if not 0 < 2 * m < n:
+            return self.columns, self.target
+        stacked = np.concatenate([self.columns, self.target]).T
+        R = lapack.dgeqrt(min(m, 32), stacked, overwrite_a=True)[0][:m]
+        return np.triu(R[:, :m]).T.copy(), R[:, m:].T.copy()
+
+    def pulls(self, values: Array) -> Array:
+        """The row norms of Aᵀ(T − AB) on all p columns, for each of several B."""
+        (m, _, d), n = values.shape, self.data.shape[0]
+        fits = Points(self.features, values).projected(self.columns.T)
+        residuals = (self.target - fits.transpose(0, 2, 1)).reshape(m * d, n)
+        squares = np.empty((m, self.data.shape[1]))
+        for block, products in self.data.design.tdot_blocks(residuals.T):
+            products = products.reshape(m, d, -1)
+            np.einsum("mdj,mdj->mj", products, products, out=squares[:, block])
+        return np.sqrt(squares, out=squares)
 
     def follow(
         self,
@@ -181,103 +183,93 @@ class _Set:
     ) -> tuple[Array, float]:
         """Solutions on the set alone, until `entries` rows have entered.
 
-        Also returns the rounding in their gradients, over a column's length.
+        Also returns the error of their gradients, over a column's length.
         """
-        present, blocks = np.unique(layout.blocks[self.features], return_inverse=True)
-        problem = Restricted(
-            self.columns,
-            self.target,
-            self.lengths,
-            layout.weights[self.features],
-            blocks,
-            layout.block_weights[present],
-            layout.ridge,
-        )
-        starts = np.searchsorted(blocks, np.arange(len(present) + 1))
-        curvatures = majorants(self.columns, self.lengths, starts)
+        problem = self._pose(layout)
+        if _is_plain_ridge(problem):
+            return _ridge_path(problem, alphas), NOISE * self.scale
         B = self._place(start)
         known = [(alpha, self._place(point)) for alpha, point in trail]
         idle, values = ~B.any(axis=1), []
         for alpha in alphas.tolist():
             B = _extrapolate(known[-3:], alpha) if len(known) > 1 else B.copy()
-            noise = np.linalg.norm(self.whole_target)
-            noise = _solve(problem, starts, curvatures, alpha, noise, B)
+            noise = minimise(problem, alpha, B)
             known.append((alpha, B))
             values.append(B)
             if np.count_nonzero(B[idle, 0]) > entries:
                 break
         return np.array(values), noise
 
+    def _pose(self, layout: _Layout) -> Restricted:
+        columns, target = self.rotated
+        lengths = self.data.deviations[self.features]
+        present, blocks = np.unique(layout.blocks[self.features], return_inverse=True)
+        starts = np.searchsorted(blocks, np.arange(len(present) + 1))
+        return Restricted(
+            columns,
+            target,
+            self.scale,
+            lengths,
+            majorants(columns, lengths, starts),
+            layout.weights[self.features],
+            blocks,
+            starts,
+            layout.block_weights[present],
+            layout.ridge,
+        )
+
     def _place(self, point: Points) -> Array:
         """One point's values on the set."""
         B = np.zeros((len(self.features), len(self.target)))
-        _, here, there = np.intersect1d(self.features, point.features, True, True)
+        _, here, there = np.intersect1d(
+            self.features, point.features, assume_unique=True, return_indices=True
+        )
         B[here] = point.values[0, there]
         return B
 
 
-def _solve(
-    problem: Restricted,
-    starts: Array,
-    curvatures: Array,
-    alpha: float,
-    scale: float,
-    B: Array,
-) -> float:
-    """Move B to the optimum. Returns the rounding in its gradient."""
-    (m, n), d = problem.columns.shape, B.shape[1]
-    work = np.empty_like(B), np.empty(m)
-    residual = problem.target - B.T @ problem.columns
-    # As many sweeps as would cost the same as a solve by Newton's method.
-    s = np.count_nonzero(B[:, 0])
-    sweeps = int(3 + (3e6 + s * n * min(s, n) / 2) / (m * d * (n + 50) + 1))
-    face, before, least, stalls = None, np.inf, np.inf, 0
-    for _ in range(500):
-        noise = NOISE * (2 * scale + problem.lengths @ np.abs(B).max(axis=1))
-        change = descend(
-            problem, starts, curvatures, alpha, noise, sweeps, B, residual, *work
-        )
-        stalls, least = stalls + (change > least / 2), min(least, change)
-        if change <= noise or (stalls > 8 and change <= 1e3 * noise):
-            return max(change, noise)
-        sweeps, short = 1, True
-        while short and len(rows := np.flatnonzero(B.any(axis=1))):
-            if (
-                face is None
-                or change > before / 20
-                or not np.array_equal(rows, face.rows)
-            ):
-                face = Face(problem, alpha, rows)
-            short = face.step(B, residual, max(0.01 * change / scale, 1e-15))
-        before = change
-    raise ArithmeticError("Newton's method did not converge")
+def _is_plain_ridge(problem: Restricted) -> bool:
+    """Whether there are no norms, and units are alike enough for one SVD to serve."""
+    if not problem.ridge or problem.weights.any() or problem.block_weights.any():
+        return False
+    return (
+        len(problem.lengths) > 0 and problem.lengths.max() < 1e3 * problem.lengths.min()
+    )
+
+
+def _ridge_path(problem: Restricted, alphas: Array) -> Array:
+    U, values, Vt = np.linalg.svd(problem.columns, full_matrices=False)
+    rank = np.count_nonzero(values > NOISE * np.sqrt(len(values)) * values[0])
+    gains = 1 / (values[:rank] + problem.ridge * alphas[:, None] / values[:rank])
+    parts = problem.target @ Vt[:rank].T
+    parts[np.abs(parts) < NOISE * problem.scale] = 0
+    return np.tensordot(gains[:, None] * parts, U[:, :rank].T, 1).transpose(0, 2, 1)
 
 
 def _extrapolate(known: list[tuple[float, Array]], alpha: float) -> Array:
     """The polynomial through the last solutions, but zero where it passes zero."""
     nodes, last = [node for node, _ in known], known[-1][1]
-    if len(set(nodes)) < len(nodes) or nodes[-1] - alpha > 2 * (nodes[-2] - nodes[-1]):
+    steps = [high - low for high, low in pairwise([*nodes, alpha])]
+    if steps[-1] >= 2 * min(steps[:-1]):
         return last.copy()
     B = np.zeros_like(last)
     for node, values in known:
-        weight = 1.0
-        for other in nodes:
-            if other != node:
-                weight *= (alpha - other) / (node - other)
-        B += weight * values
+        others = (other for other in nodes if other != node)
+        B += math.prod((alpha - other) / (node - other) for other in others) * values
     B[np.einsum("ij,ij->i", B, last) <= 0] = 0
     return B
 
 
 def _stages(alphas: Array, level: float) -> tuple[Array, Array]:
-    """The alphas with steps put into each long descent, and which were asked for."""
+    """The alphas with steps put into each long fall, and which of all were asked for.
+
+    `level` is the α that the present point suits.
+    """
     stages, asked = [], []
-    for alpha in alphas.tolist():
-        if 0 < 2 * alpha < level:
-            count = min(int(np.log2(level) - np.log2(alpha)), 100)
-            stages += np.geomspace(level, alpha, count + 2)[1:-1].tolist()
-            asked += [False] * count
-        stages.append(alpha)
-        asked.append(True)
-        level = min(level, alpha) if level > alpha else alpha
-    return np.array(stages), np.array(asked)
+    for high, low in pairwise([level, *alphas.tolist()]):
+        if 0 < 2 * low < high:
+            count = min(int(math.log2(high) - math.log2(low)), 100)
+            stages += np.geomspace(high, low, count + 2)[1:-1].tolist()
+        asked.append(len(stages))
+        stages.append(low)
+    return np.array(stages), np.isin(np.arange(len(stages)), asked)

@@ -18,12 +18,16 @@ class Restricted(NamedTuple):
         Aᵀ.
     target : ndarray of shape (d, n)
         Tᵀ.
-    lengths : ndarray of shape (m,)
-        The norms of the columns, all positive.
+    scale : float
+        ‖T‖, with any part that no column reaches.
+    lengths, curvatures : ndarray of shape (m,)
+        The norms of the columns, all positive, and their `majorants`.
     weights : ndarray of shape (m,)
         a, all finite.
     blocks : ndarray of int, of shape (m,)
         Each row's block g, ascending from 0.
+    starts : ndarray of int
+        Each block's first row, and then m.
     block_weights : ndarray
         b. It is positive, or else the block is a single row.
     ridge : float
@@ -32,9 +36,12 @@ class Restricted(NamedTuple):
 
     columns: Array
     target: Array
+    scale: float
     lengths: Array
+    curvatures: Array
     weights: Array
     blocks: Array
+    starts: Array
     block_weights: Array
     ridge: float
 
@@ -62,8 +69,6 @@ def majorants(columns: Array, lengths: Array, starts: Array) -> Array:
 @kernel
 def descend(
     problem: Restricted,
-    starts: Array,
-    curvatures: Array,
     alpha: float,
     noise: float,
     sweeps: int,
@@ -78,7 +83,9 @@ def descend(
     length. Stops once that is within `noise`, or will not be within `sweeps`.
     `pulls` and `excess` are work space, shaped like B and like a column of it.
     """
-    columns, _, lengths, weights, _, block_weights, ridge = problem
+    columns, _, _, lengths, curvatures, weights, _, starts, block_weights, ridge = (
+        problem
+    )
     d, n, mu = B.shape[1], uintp(columns.shape[1]), alpha * ridge
     change = np.inf
     for sweep in range(sweeps):
@@ -95,6 +102,7 @@ def descend(
                     pulls[j, c] = pull = pull + curvatures[j] * B[j, c]
                     square += pull * pull
                 excess[j] = np.sqrt(square) - alpha * weights[j]
+                # A tie that only rounding breaks stays at zero.
                 margin = excess[j] - noise / 4 * lengths[j]
                 if margin > 0:
                     clear += margin * margin
@@ -114,10 +122,8 @@ def descend(
                         change = max(change, abs(step) * curvatures[j] / lengths[j])
                         for k in range(n):
                             residual[c, k] -= step * columns[j, k]
-        if (
-            change <= noise
-            or change * (change / before) ** float(sweeps - sweep) > noise
-        ):
+        forecast = change * (change / before) ** float(sweeps - sweep)
+        if change <= noise or forecast > noise:
             break
     return change
 

@@ -16,12 +16,48 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from .._types import Array
-from .blocks_descent import Restricted
+from .blocks_descent import Restricted, descend
+from .kernels import NOISE
 
 Solve = Callable[[Array], Array]
 
 
-class Face:
+def minimise(problem: Restricted, alpha: float, B: Array) -> float:
+    """Move B to the optimum. Returns the error of its gradient, over a column's length.
+
+    Sweeps of coordinate descent choose the support, and alternate with Newton steps
+    on it. Both lower the objective.
+    """
+    work = np.empty_like(B), np.empty(len(B))
+    residual = problem.target - B.T @ problem.columns
+    sweeps, face, before, least, stalls = _patience(problem, B), None, np.inf, np.inf, 0
+    for _ in range(500):
+        terms = 2 * problem.scale + problem.lengths @ np.sqrt(_dots(B, B))
+        noise = NOISE * terms
+        change = descend(problem, alpha, noise, sweeps, B, residual, *work)
+        stalls, least = stalls + (change > least / 2), min(least, change)
+        if change <= noise or (stalls > 8 and change <= 1e3 * noise):
+            return max(change, noise)
+        # Damping in step with the error tames the flat directions of dependent columns.
+        damping, stale, short = change / terms / 2, change > before / 20, True
+        # A sweep after a short step would only bring back the row that it dropped.
+        while short and len(rows := np.flatnonzero(_dots(B, B))):
+            if face is None or stale or not np.array_equal(rows, face.rows):
+                face = _Face(problem, alpha, rows)
+            short = face.step(B, residual, damping)
+        sweeps, before = 1, change
+    raise ArithmeticError("Newton's method did not converge")
+
+
+def _patience(problem: Restricted, B: Array) -> int:
+    """How many sweeps cost as much as Newton's method, up to about a second."""
+    (m, n), d, s = problem.columns.shape, B.shape[1], np.count_nonzero(B[:, 0])
+    order = min(s, n * d if problem.weights.any() else n)
+    newton = 3e6 + s * order * max(order, n) / 2
+    return 3 + int(min(newton, 1e9) / (1 + m * d * (n + 50)))
+
+
+class _Face:
     """The problem at one α on the support of B, where it is smooth."""
 
     def __init__(self, problem: Restricted, alpha: float, rows: Array) -> None:
@@ -83,7 +119,7 @@ class Face:
         A, U = self.columns, B / sizes[:, None]
         (s, n), d = A.shape, B.shape[1]
         # Solving on the side of the samples loses as many digits as D is small.
-        flat = self.mu + self.squares * max(damping, 1e-10 if s > n else 1e-15)
+        flat = self.mu + self.squares * max(damping, 1e-10 * (s > n))
         block_bend = self.b / totals
         row_bend = self.a / sizes * (d > 1)  # an absolute value is straight
         radial = flat + block_bend
@@ -135,7 +171,7 @@ class Face:
 
 
 class _Factor:
-    """The Cholesky factor of a symmetric matrix, which it overwrites, plus a diagonal."""
+    """The Cholesky factor of a symmetric matrix, overwritten, plus a diagonal."""
 
     def __init__(self, matrix: Array, diagonal: Array | float) -> None:
         np.einsum("ii->i", matrix)[:] += diagonal
