@@ -105,12 +105,17 @@ def inner(a: Array, b: Array) -> fmpq:
 class Budget:
     """Solves linear systems until their sum of unknowns³ × bits meets the limit."""
 
-    def __init__(self, work: str, alternative: str = "Use exact=False") -> None:
+    def __init__(
+        self, data: "RationalSample", work: str, alternative: str = "Use exact=False"
+    ) -> None:
         self.work, self.alternative, self.spent = work, alternative, 0.0
+        # One column tells how long a covariance is, before the rest are converted.
+        column, _ = data.columns([int(data.sample.deviations.argmax())])
+        self._usual_bits = 2 * (column.max() - column.min()).bit_length()
 
-    def foresee(self, cubes: float, bits: int = 32) -> float:
+    def foresee(self, cubes: float, bits: int | None = None) -> float:
         """The total after more work. Raises `LimitError` if that is too much."""
-        total = self.spent + float(cubes) * max(bits, 32)
+        total = self.spent + float(cubes) * max(bits or self._usual_bits, 32)
         limits.check("exact_operations", total, self.work, self.alternative)
         return total
 
@@ -292,7 +297,7 @@ class RationalSample:
         )
         if p >= n:
             raise singular
-        budget = Budget(f"An exact solve in {p} unknowns")
+        budget = Budget(self, f"An exact solve in {p} unknowns")
         budget.foresee(p**3)
         Z, units = self.columns(range(p))
         gram = self.gram(Z, Z, within)

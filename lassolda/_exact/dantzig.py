@@ -29,7 +29,7 @@ class _Dantzig:
         self, data: Sample, alpha: Number, weights: Any, ridge: Number
     ) -> None:
         self.data, self.p, self.alpha = data, data.shape[1], to_fmpq(alpha)
-        budget = Budget("This exact Dantzig solution")
+        budget = Budget(data.rational, "This exact Dantzig solution")
         self.gram = Gram(data.rational, True, to_fmpq(ridge), budget)
         self.delta = Products(data.rational, data.rational.contrast)
         self.levels = Bounds(self.p, factor=self.alpha)
@@ -115,10 +115,11 @@ class _Dantzig:
         null = (self.weights * ZERO).breach(self.gram.times(witness), ()) is None
         met = self.primal.bounds.breach(self.primal.values, ()) is None
         proof.proved(null and met and floor > self.alpha)
+        remedy = "fewer infinite weights" if self.gram.ridge else "a positive ridge"
         return InfeasibleError(
             f"The Dantzig problem is infeasible at α = {to_float(self.alpha):.6g}: its "
             f"floor is {to_float(floor):.6g}. {self._cause(witness)}Take a larger "
-            "alpha, or a positive ridge.",
+            f"alpha, or {remedy}.",
             proof.dense(witness, self.p),
             to_fraction(floor),
         )

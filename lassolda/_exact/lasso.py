@@ -28,9 +28,9 @@ class _Point(NamedTuple):
 
 
 class _Lasso:
-    def __init__(self, data: Sample, ridge: fmpq, work: str) -> None:
+    def __init__(self, data: Sample, ridge: fmpq, budget: Budget) -> None:
         self.data = data.rational
-        self.gram = Gram(self.data, False, ridge, Budget(work))
+        self.gram = Gram(self.data, False, ridge, budget)
         self.correlations = Products(self.data, self.data.shares * self.data.labels)
 
     def at(self, beta: Sparse) -> _Point:
@@ -99,7 +99,8 @@ def _pose(
     data: Sample, alpha: Number, weights: Any, l1_ratio: Number
 ) -> tuple[_Lasso, Bounds]:
     level, share = to_fmpq(alpha), to_fmpq(l1_ratio)
-    lasso = _Lasso(data, level * (1 - share), "This exact Lasso solution")
+    budget = Budget(data.rational, "This exact Lasso solution")
+    lasso = _Lasso(data, level * (1 - share), budget)
     return lasso, Bounds(data.shape[1], weights, level * share)
 
 
@@ -120,15 +121,20 @@ def solve(
     )
 
 
-def path(data: Sample, weights: Any, alpha_min: Number = 0) -> Path:
-    """The knots above `alpha_min`, then that point. Between them β is linear in α."""
+def path(
+    data: Sample, weights: Any, alpha_min: Number = 0, guess: Array | None = None
+) -> Path:
+    """The knots above `alpha_min`, then that point. Between them β is linear in α.
+
+    A float `guess` of the last point lets a path that is too long be refused at once.
+    """
     p, end = data.shape[1], to_fmpq(alpha_min)
-    lasso, bounds = _Lasso(data, ZERO, "This exact path"), Bounds(p, weights)
-    lasso.gram.budget.alternative = "End the path at a larger alpha"
-    if not end:  # the support is expected to pass through every size up to the rank
-        lasso.gram.budget.foresee(
-            min(lasso.gram.most_rank, bounds.finite.sum()) ** 4 / 4
-        )
+    budget = Budget(data.rational, "This exact path", "End it at a larger alpha")
+    lasso, bounds = _Lasso(data, ZERO, budget), Bounds(p, weights)
+    size = min(lasso.gram.most_rank, bounds.finite.sum())
+    if end:
+        size = 0 if guess is None else np.count_nonzero(guess)
+    budget.foresee(float(size) ** 4 / 2)  # some two knots for each size of support
     alphas, betas, objectives, certificates = [], [], [], []
     for alpha, point in lasso.knots(bounds, end):
         costs = bounds * alpha

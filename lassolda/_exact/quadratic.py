@@ -6,7 +6,7 @@ knot, and the proofs of uniqueness.
 
 import numpy as np
 
-from .._data.rational import Budget, product, to_array, to_matrix
+from .._data.rational import Budget, inner, product, to_array, to_matrix
 from .._types import Array
 from .gram import ZERO
 
@@ -59,7 +59,7 @@ def _settle(
             target = budget.solve(block, b[active])
         except ZeroDivisionError:
             direction, last = _null_vector(block)
-            slope = b[active] @ direction
+            slope = inner(b[active], direction)
             if slope == 0:  # the objective is flat this way, so shed the last column
                 slope = -x[active[last]] or 1
                 stops[last] = abs(x[active[last]])
@@ -69,7 +69,7 @@ def _settle(
                 x[active] = target
                 return True
             direction = target - x[active]
-        for i in np.flatnonzero(~free[active] & (direction < 0)):
+        for i in np.flatnonzero(~free[active] & (direction < 0)).tolist():
             stops[i] = -x[active[i]] / direction[i]
         if not stops:
             return False

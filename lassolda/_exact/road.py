@@ -29,7 +29,10 @@ class _Point(NamedTuple):
 
 class _Road:
     def __init__(self, data: Sample, alpha: Number) -> None:
-        self.data, budget = data.rational, Budget("This exact ROAD solution")
+        self.data, budget = (
+            data.rational,
+            Budget(data.rational, "This exact ROAD solution"),
+        )
         self.within = Gram(self.data, True, ZERO, budget)
         # Σ + qδδᵀ differs from Σ by a constant on δᵀw = 2, and its null vectors are
         # the moves that change neither Σw nor δᵀw.

@@ -38,12 +38,16 @@ class _Residual(NamedTuple):
 
 
 class ExactSelection(SampleSelection):
-    """Brackets every gain in floats, and measures exactly those that may be best."""
+    """Brackets every gain in floats, and measures exactly those that may be best.
 
-    def __init__(self, data: Sample) -> None:
+    If the number of `steps` is known, a search that is too long is refused at once.
+    """
+
+    def __init__(self, data: Sample, steps: int = 0) -> None:
         super().__init__(data)
         self._exact = exact = data.rational
-        self._budget = Budget("This exact search", "Set max_features or exact=False")
+        self._budget = Budget(exact, "This exact search", "Lower max_features")
+        self._budget.foresee(min(steps, *data.shape) ** 4 / 4)
         members = data.codes == np.arange(len(data.classes))[:, None]
         self._averaging = members * exact.counts / to_fmpqs(exact.class_counts)[:, None]
         self._proportions = exact.class_counts * fmpq(1, exact.total)
@@ -112,7 +116,7 @@ class ExactSelection(SampleSelection):
             return prefixes
         # With more than two classes Y is irrational, and its rounding is fitted.
         Y = exact.labels if width == 1 else to_fmpqs(self.data.Y.ravel())
-        Y = [exact.centre(y) for y in Y.reshape(-1, width).T]
+        Y = np.array([exact.centre(y) for y in Y.reshape(-1, width).T])
         gram, targets = exact.gram(Z, Z, False), product(Z.T, (Y * exact.shares).T)
         for k in range(done + 1, steps + 1):
             fit = self._budget.solve(gram[:k, :k], targets[:k]) / units[:k, None]
