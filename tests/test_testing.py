@@ -8,7 +8,6 @@ import numpy as np
 import oracles
 import pytest
 from hypothesis import Phase, find, given, settings
-from hypothesis import strategies as st
 from scipy.optimize import linprog
 from sklearn.linear_model import Lasso, LassoLars
 
