@@ -124,7 +124,7 @@ def greedy_search(
         tau = tau.item()
     if max_features is not None:
         max_features = read_count(max_features, "max_features", low=0)
-    selection = _start(data, exact)
+    selection = _start(data, exact, 0 if tau > 0 else max_features)
     gains, stop_reason = _select(selection, tau, max_features)
 
     order = np.array(selection.order, dtype=int)
@@ -145,14 +145,15 @@ def greedy_search(
     )
 
 
-def _start(data: Any, exact: bool) -> Selection:
+def _start(data: Any, exact: bool, steps: int | None) -> Selection:
+    """An empty selection. `steps` is how many to expect, or None for all."""
     if isinstance(data, Sample):
         data.require_unchanged()
         if not exact:
             return FloatSelection(data)
         from .exact import ExactSelection
 
-        return ExactSelection(data)
+        return ExactSelection(data, data.shape[1] if steps is None else steps)
     from .._data.gaussian import Gaussian
 
     if isinstance(data, Gaussian):
