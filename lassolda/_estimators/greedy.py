@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.sample import Sample
 from .._data.validation import read_count
-from .._greedy.search import Search, greedy_search
+from .._greedy.search import greedy_search
 from .._points import Points
 from .._types import Array
 from .tuning import TunedClassifier
@@ -22,7 +22,8 @@ class GreedyLDA(TunedClassifier):
     ----------
     max_features : int, optional
     tau : number or "cv", optional
-        Stop when every gain in Δ² is below it. "cv" tunes it, as the paper does.
+        Stop when every gain in Δ² is below it. "cv" tunes it, as the paper does;
+        each fold takes as many steps as the candidate gives on all the rows.
     exact : bool
         Run the final search in rational arithmetic.
     priors, cv, scoring, one_se, n_jobs
@@ -70,42 +71,41 @@ class GreedyLDA(TunedClassifier):
 
     def _tune_in_rounds(self, data: Sample) -> Any:
         """Double the length of the searches until the best one is in the first half."""
-        splits, reach, most = self._splits(data), 16, data.shape[1]
+        splits, reach, most = self._splits(data), 16, min(data.shape)
         if self.max_features is not None:
             most = min(most, read_count(self.max_features, "max_features", low=0))
         while True:
             reach = min(reach, most)
-            if self.tau is None:
-                name, values, choose = "steps", np.arange(1, reach + 1), _after_steps
-            else:
-                name, values, choose = "tau", _taus(data, reach), _at_taus
-            best = self._tune(
-                data, splits, name, values, partial(choose, values, reach)
-            )
+            name = "steps"
+            values = steps = np.arange(1, reach + 1)
+            if self.tau is not None:
+                name, (values, steps) = "tau", _thresholds(data, reach)
+            candidates = partial(_after_steps, steps, reach)
+            best = self._tune(data, splits, name, values, candidates)
             sizes, losses = self.cv_results_["mean_size"], self.cv_results_["mean_loss"]
             if reach == most or sizes[np.nanargmin(losses)] <= reach / 2:
                 return best
             reach *= 2
 
 
-def _taus(data: Sample, reach: int) -> Array:
+def _thresholds(data: Sample, reach: int) -> tuple[Array, Array]:
+    """A τ for each place where one can stop the search, and the steps taken by then.
+
+    The folds are stopped by those steps and not by τ, since gains vary so much
+    between samples that a τ which suits the folds often fails on the whole.
+    """
     gains = greedy_search(data, max_features=reach).gains
-    gains = gains[np.isfinite(gains)]
-    return np.geomspace(gains.max(), gains.min() / 2, 50) if len(gains) else np.zeros(1)
+    least_before = np.minimum.accumulate(np.append(np.inf, gains[1:]))[:-1]
+    stops = 1 + np.flatnonzero(gains[1:] < least_before)
+    lows = gains[stops]
+    edges = np.concatenate([4 * lows[:1], lows, lows[-1:] / 4])
+    taus = np.sqrt(edges[:-1] * edges[1:]) if len(stops) else np.zeros(1)
+    return taus, np.append(stops, len(gains))
 
 
 def _after_steps(steps: Array, reach: int, fold: Sample) -> Points:
-    return _prefixes(greedy_search(fold, max_features=reach), steps)
-
-
-def _at_taus(taus: Array, reach: int, fold: Sample) -> Points:
-    search = greedy_search(fold, taus[-1], reach)
-    least_so_far = np.minimum.accumulate(search.gains[1:])
-    return _prefixes(search, 1 + (least_so_far >= taus[:, None]).sum(axis=1))
-
-
-def _prefixes(search: Search, steps: Array) -> Points:
     """The directions after each number of steps, or after the last if it is fewer."""
+    search = greedy_search(fold, max_features=reach)
     if not len(search.order):
         return Points.of(search.coef).pick([0] * len(steps))
     taken = np.minimum(steps, len(search.order))
