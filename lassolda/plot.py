@@ -163,9 +163,7 @@ def scores(classifier: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
     groups = [values[codes == k] for k in range(len(classes))]
     ax = _axes(ax)
     if values.shape[1] == 1:
-        bins = np.histogram_bin_edges(
-            values, int(np.clip(2 * len(values) ** 0.5, 10, 60))
-        )
+        bins = _bins(values)
         handles: list[Any] = [
             ax.stairs(np.histogram(group, bins)[0], bins, fill=True, alpha=0.55)
             for group in groups
@@ -183,7 +181,7 @@ def scores(classifier: Any, X: Any, y: Any, ax: Axes | None = None) -> Axes:
         ax.axvline(0, **_GUIDE)
     what = f"Log-odds of {rule.classes[1]}" if binary else "Discriminant 1"
     ax.set_xlabel(f"{what}, from {_features_used(rule)}", **_AS_TYPED)
-    _legend(ax, handles, classes, beside=not binary)
+    _legend(ax, handles, classes, beside=True)
     return ax
 
 
@@ -278,6 +276,12 @@ def _curves(path: Path) -> tuple[Array, Array]:
     return features, values[..., 0] if width == 1 else np.linalg.norm(values, axis=2)
 
 
+def _bins(values: Array) -> Array:
+    """Histogram edges at multiples of one width, so that no bin straddles 0."""
+    width = (np.ptp(values) or 1) / np.clip(2 * len(values) ** 0.5, 10, 60)
+    return width * np.arange(values.min() // width, values.max() // width + 2)
+
+
 def _features_used(rule: Rule) -> str:
     names = [feature_label(rule.feature_names, j) for j in rule.support[:4]]
     listed = ", ".join(names)
@@ -298,7 +302,7 @@ def _axes(ax: Axes | None) -> Axes:
 def _falling_axis(ax: Axes, log: bool) -> None:
     """Run from the strongest penalty to the weakest, so that models grow rightwards."""
     ax.set_xscale("log" if log else "linear")
-    ax.margins(x=0)
+    ax.margins(x=0.02)
     ax.xaxis.set_inverted(True)
 
 
