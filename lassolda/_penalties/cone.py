@@ -13,18 +13,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from .._cone_program import solve_tightly
 from .._errors import InfeasibleError
 from .._types import Array
 from .declaration import Declaration
 
-# QDLDL takes half the time of Clarabel's default on these programs, on one thread.
-CLARABEL = {"direct_solve_method": "qdldl"}
-CLARABEL_TIGHT = CLARABEL | {
-    "tol_gap_abs": 1e-13,
-    "tol_gap_rel": 1e-13,
-    "tol_feas": 1e-12,
-}
-_CAUTIOUS = {"max_step_fraction": 0.9, "equilibrate_enable": False}
 CONFLICT = "No coefficients satisfy the constraints. Relax them."
 
 
@@ -56,8 +49,8 @@ class ConeForm:
         self.size = float(np.abs(gradient / norms).max()) or 1.0
         self.units = self.size / norms
 
-        self._data, chain, _ = declaration.problem.get_problem_data(cp.CLARABEL)
-        self._clarabel, self._dims = chain.solver, self._data["dims"]
+        self._data, _, _ = declaration.problem.get_problem_data(cp.CLARABEL)
+        self._dims = self._data["dims"]
         first = self._data["param_prob"].var_id_to_col[declaration.beta.id]
         self._slots = first + np.arange(gradient.size).reshape(gradient.shape[::-1]).T
         A = sparse.csr_array(self._data["A"])
@@ -90,11 +83,8 @@ class ConeForm:
             c[self._slots] -= v
             Q = sparse.csc_array(level * self.Q + sparse.diags_array(ones))
             data = self._data | {"P": Q, "c": c, "A": self.A, "b": self.b}
-            for options in CLARABEL_TIGHT, CLARABEL_TIGHT | _CAUTIOUS:
-                found = self._clarabel.solve_via_data(data, False, False, options)
-                status = str(found.status)
-                if status.endswith("Solved") and found.r_dual < 1e-9:
-                    break
+            found = solve_tightly(data)
+            status = str(found.status)
             if status == "PrimalInfeasible":
                 raise InfeasibleError(CONFLICT)
             x = np.array(found.x)[self._slots]

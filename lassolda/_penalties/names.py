@@ -25,7 +25,7 @@ def read_penalty(penalty: Any) -> Penalty:
             f"No penalty is called {penalty!r}. Choose from {', '.join(_NAMED)}, or "
             "pass a function such as lambda b: cp.norm1(b)."
         )
-    if callable(penalty) and not isinstance(penalty, type):
+    if callable(penalty) and Penalty not in getattr(penalty, "__mro__", ()):
         return Penalty(penalty)
     raise TypeError(
         "penalty must be a name, an object such as L1() or a function such as "

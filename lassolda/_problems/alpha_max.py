@@ -47,10 +47,12 @@ def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
     v, natural = gradient * form.units / form.size**2, form.size**2 / form.cost
 
     def bound(x: Array, length: float) -> float:
-        d = x * (np.abs(x) > 1e-7 * np.abs(x).max()) * form.units
-        d *= length / np.abs(x).max()
-        paid = value(d) - base
-        return float(np.vdot(gradient, d) / paid) if paid > 0 else math.inf
+        peak, best = np.abs(x).max(), 0.0
+        for noise in 0, min(1e-7, 1e-2 * peak):
+            d = x * (np.abs(x) > noise) * form.units * length / peak
+            paid = value(d) - base
+            best = max(best, np.vdot(gradient, d) / paid if paid > 0 else math.inf)
+        return float(best)
 
     for alpha in natural * 10.0 ** -np.arange(0.5, 12, 2):
         direction = x = form.prox(v, alpha / form.size**2)

@@ -6,12 +6,11 @@ from typing import Any
 
 import cvxpy as cp
 
+from .._cone_program import PLAIN, solve_tightly
 from .._errors import InfeasibleError
-from .._penalties.cone import CLARABEL, CLARABEL_TIGHT, CONFLICT
+from .._penalties.cone import CONFLICT
 
-_PLAIN = {"CLARABEL": CLARABEL}
 _TIGHT: dict[str, dict[str, Any]] = {
-    "CLARABEL": CLARABEL_TIGHT,
     "ECOS": {"abstol": 1e-13, "reltol": 1e-13, "feastol": 1e-12, "max_iters": 200},
     "OSQP": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 100_000},
     "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10},
@@ -38,12 +37,17 @@ def general_solvers() -> list[str]:
 def minimise(objective: Any, constraints: list[Any], solver: str, tight: bool) -> None:
     """Fill in the variables, or raise InfeasibleError or ArithmeticError."""
     problem = cp.Problem(cp.Minimize(objective), constraints)
-    options = (_TIGHT if tight else _PLAIN).get(solver, {})
     with warnings.catch_warnings():
         # The certificate is the judge of accuracy.
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         try:
-            problem.solve(solver=solver, warm_start=False, **options)
+            if solver != cp.CLARABEL:
+                problem.solve(solver=solver, **_TIGHT.get(solver, {}) if tight else {})
+            elif tight:
+                data, chain, inverse = problem.get_problem_data(solver, solver_opts={})
+                problem.unpack_results(solve_tightly(data), chain, inverse)
+            else:
+                problem.solve(solver=solver, **PLAIN)
         except cp.SolverError as error:
             raise ArithmeticError(str(error)) from error
     if problem.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):

@@ -132,7 +132,7 @@ class Conic:
         """The optimum on `kept`, if it is as good as `found`."""
         if not len(kept):
             zero = found._replace(coef=0 * found.coef)
-            optimal = found.dual is None and self.price(alpha, zero).max() < 1e-6
+            optimal = found.dual is None and self.price(alpha, zero).max() < 3e-6
             return zero if optimal else None
         try:
             trial = self.problem.solve(alpha, kept, rows)
