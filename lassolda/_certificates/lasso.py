@@ -42,14 +42,15 @@ def certify(
     )
     objectives, certificates = [], []
     held = len(points.features) if norms.groups is None else data.shape[1]
-    width = max(2**17 // ((held + 1) * residuals.shape[2]), 20)
+    width = max(2**18 // ((held + 1) * residuals.shape[2]), 20)
     for first in range(0, len(alphas), width):
         part = slice(first, first + width)
         r = residuals[part]
         audit = _audit(data, norms, alphas[part], points.pick(part).trimmed(), r, r)
-        for i in np.flatnonzero((audit.gaps > tol / 1e3) & (audit.violations <= tol)):
+        loose = (audit.gaps > tol / 1e3) & (audit.violations <= tol)
+        for i in np.flatnonzero(loose).tolist():
             one = [first + i]
-            theta = r[[i]] - _projection(data, audit, i, np.linalg.norm(r[i]) or 1)
+            theta = r[[i]] - _projection(data, audit, i, r[i])
             again = _audit(data, norms, alphas[one], points.pick(one), r[[i]], theta)
             audit.gaps[i] = min(audit.gaps[i], again.gaps[0])
         objectives.append(audit.objectives)
@@ -128,17 +129,16 @@ def _notable_groups(
     return rows, G[:, rows]
 
 
-def _projection(data: Sample, audit: _Audit, i: int, length: float) -> Array:
+def _projection(data: Sample, audit: _Audit, i: int, r: Array) -> Array:
     """The least change of a residual that mends its breaches of the least thresholds.
 
     Rescaling cannot meet a threshold that is zero, or lost in rounding.
     """
-    deviations = data.deviations[audit.rows]
-    margins = audit.thresholds[i] + 1e-10 * length * deviations
-    tightness = ratio(deviations, margins)
-    tight = np.argsort(-tightness)[
-        : min(np.count_nonzero(tightness), 4 * data.shape[0])
-    ]
+    noise = ROUNDING * np.linalg.norm(r) * data.deviations[audit.rows]
+    margins = audit.thresholds[i] + 1e4 * noise
+    urgency = ratio(_row_norms(audit.breaches[i]) + noise / 64, margins)
+    urgent = np.flatnonzero((noise > 0) & (urgency > 0))
+    tight = urgent[np.argsort(-urgency[urgent])[: 4 * len(r)]]
     columns = data.design.columns(audit.rows[tight]) / margins[tight]
     relative = audit.breaches[i, tight] / margins[tight, None]
     return np.linalg.lstsq(columns.T, relative)[0]

@@ -134,9 +134,11 @@ def _block_norm(
 ) -> float:
     """The root t of φ(t) = Σⱼ (excessⱼ / ((curvatureⱼ + μ)t + b))² = 1.
 
-    1/√φ is concave and nearly linear, so Newton's method climbs to it from 0.
+    1/√φ is concave and nearly linear, so Newton's method climbs to it from below.
     """
     t = 0.0
+    for j in range(first, end):
+        t = max(t, (excess[j] - b) / (curvatures[j] + mu))
     for _ in range(100):
         phi = slope = 0.0
         for j in range(first, end):

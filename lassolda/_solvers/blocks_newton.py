@@ -9,11 +9,15 @@ norm. With M = AᵀA + D, which all d columns of B share, the step for a gradien
 No matrix of order rows × d is formed.
 """
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import blas, lapack
+from scipy.sparse.linalg import LinearOperator, cg
 
 from .._types import Array
 from .blocks_descent import Restricted, descend
@@ -32,10 +36,10 @@ def minimise(problem: Restricted, alpha: float, B: Array) -> float:
     residual = problem.target - B.T @ problem.columns
     sweeps, face, before, least, stalls = _patience(problem, B), None, np.inf, np.inf, 0
     for _ in range(500):
-        terms = 2 * problem.scale + problem.lengths @ np.sqrt(_dots(B, B))
+        terms = 4 * problem.scale + math.sqrt(problem.lengths**2 @ _dots(B, B))
         noise = NOISE * terms
         change = descend(problem, alpha, noise, sweeps, B, residual, *work)
-        stalls, least = stalls + (change > least / 2), min(least, change)
+        stalls, least = (0, change) if change < least / 2 else (stalls + 1, least)
         if change <= noise or (stalls > 8 and change <= 1e3 * noise):
             return max(change, noise)
         # Damping in step with the error tames the flat directions of dependent columns.
@@ -119,18 +123,17 @@ class _Face:
         A, U = self.columns, B / sizes[:, None]
         (s, n), d = A.shape, B.shape[1]
         # Solving on the side of the samples loses as many digits as D is small.
-        flat = self.mu + self.squares * max(damping, 1e-10 * (s > n))
+        flat = self.mu + self.squares * max(damping, 1e-12 * (s > n))
         block_bend = self.b / totals
         row_bend = self.a / sizes * (d > 1)  # an absolute value is straight
         radial = flat + block_bend
         D = radial + row_bend
         M = _Ridge(A, D)
 
-        # Column k of W is U, with its rows multiplied by row k of `mix`.
         bent = np.flatnonzero(row_bend)
-        C = radial[bent] * D[bent] / row_bend[bent]
-        mix = None
+        C = radial[bent] * (D[bent] / row_bend[bent])
         if self.grouped:
+            # Column k of W is U, with its rows multiplied by row k of `mix`.
             members = np.flatnonzero(block_bend)
             firsts = np.flatnonzero(np.diff(self.blocks[members], prepend=-1))
             shares = sizes / totals * block_bend / radial
@@ -141,33 +144,13 @@ class _Face:
             mix = sparse.csr_array(
                 (entries, np.append(bent, members), starts), (len(C), s)
             )
-            spread = mix.T
-        elif not len(bent):
-            return M.solve
-
-        if s > n and (mix is not None or len(bent) > n * d):
-            outer = (U[:, :, None] * A[:, None]).reshape(s, d * n)
-            outer = outer[bent] if mix is None else mix @ outer
-            solve = _Ridge(M.whiten(outer.reshape(-1, n)).reshape(-1, d * n), C).solve
+            reply = _through_groups(M, U, C, mix)
+        elif len(bent):
+            reply = _through_rows(M, U, C, bent)
         else:
-            rows = bent if mix is None and len(bent) < s else slice(None)
-            schur = M.coupling(rows)
-            schur *= U[rows] @ U[rows].T
-            if mix is not None:
-                schur = mix @ (mix @ schur).T
-            solve = _Factor(schur, C).solve
+            return M.solve
         DU = D[:, None] * U
-
-        def inverse(gradient: Array) -> Array:
-            along = _dots(DU, M.solve(gradient))[:, None]
-            if mix is None:
-                t = np.zeros((s, 1))
-                t[bent] = solve(along[bent])
-            else:
-                t = spread @ solve(mix @ along)
-            return M.solve(gradient + t * DU)
-
-        return inverse
+        return lambda g: M.solve(g + DU * reply(_dots(DU, M.solve(g))[:, None]))
 
 
 class _Factor:
@@ -202,21 +185,69 @@ class _Ridge:
         return (values - self.F @ inner) / self.D
 
     def whiten(self, vectors: Array) -> Array:
-        """vectors·L⁻ᵀ, where LLᵀ = I + FᵀD⁻¹F. Only for a wide M."""
+        """vectors·L⁻ᵀ, for a wide M. With LLᵀ = I + FᵀD⁻¹F, Q = (FL⁻ᵀ)(FL⁻ᵀ)ᵀ."""
         return blas.dtrsm(1.0, self.factor.lower, vectors.T, lower=True).T
 
-    def coupling(self, rows: Array | slice) -> Array:
-        """Some rows and the same columns of Q = D − DM⁻¹D = F(I + FᵀD⁻¹F)⁻¹Fᵀ."""
-        if self.wide:
-            half = self.whiten(self.F[rows])
-            return half @ half.T
+    def coupling(self) -> Array:
+        """Q = D − DM⁻¹D, for an M that is not wide."""
         half = lapack.dtrtri(self.factor.lower, lower=True)[0]
         Q = half.T @ half
         Q *= self.D
         diagonal = _dots(Q, self.gram)  # of DM⁻¹FFᵀ, in which nothing cancels
         Q *= -self.D.T
         np.fill_diagonal(Q, diagonal)
-        return Q[rows][:, rows]
+        return Q
+
+
+def _through_groups(M: _Ridge, U: Array, C: Array, mix: Any) -> Solve:
+    """The map mixᵀ(C + WᵀQW)⁻¹mix."""
+    if M.wide:
+        s, d = U.shape
+        outer = mix @ (U[:, :, None] * M.F[:, None]).reshape(s, -1)
+        half = M.whiten(outer.reshape(len(C) * d, -1)).reshape(len(C), -1)
+        solve = _Ridge(half, C).solve
+    else:
+        solve = _Factor(mix @ (mix @ (M.coupling() * (U @ U.T))).T, C).solve
+    spread = mix.T
+    return lambda values: spread @ solve(mix @ values)
+
+
+def _through_rows(M: _Ridge, U: Array, C: Array, bent: Array) -> Solve:
+    """The same map where `mix` only picks the `bent` rows, so WᵀQW = Q ∘ UUᵀ there."""
+    V = U[bent]
+    if not M.wide:
+        solve = _Factor(M.coupling().take(bent, 0).take(bent, 1) * (V @ V.T), C).solve
+    else:
+        half = M.whiten(M.F[bent])
+        diagonal = C + _dots(half, half)
+        # A ridge makes solutions dense, but also this system well conditioned.
+        if len(C) > 2 * half.shape[1] * V.shape[1] or np.mean(C / diagonal) > 0.25:
+            solve = partial(_iterate, half, V, C, diagonal)
+        else:
+            schur = half @ half.T
+            schur *= V @ V.T
+            solve = _Factor(schur, C).solve
+
+    def reply(values: Array) -> Array:
+        full = np.zeros_like(values)
+        full[bent] = solve(values[bent])
+        return full
+
+    return reply
+
+
+def _iterate(half: Array, V: Array, C: Array, diagonal: Array, values: Array) -> Array:
+    """Roughly (C + half·halfᵀ ∘ VVᵀ)⁻¹values, by conjugate gradients."""
+    roots = np.sqrt(diagonal)
+
+    def product(t: Array) -> Array:
+        t = t / roots
+        return (C * t + _dots(half @ ((V.T * t) @ half).T, V)) / roots
+
+    system = LinearOperator((len(C), len(C)), product, dtype=float)
+    return (cg(system, values[:, 0] / roots, rtol=1e-3, maxiter=200)[0] / roots)[
+        :, None
+    ]
 
 
 def _trial_rates(rates: Array) -> Iterator[float]:
