@@ -45,7 +45,7 @@ def path(path: Path, ax: Axes | None = None, *, named: int = 6) -> Axes:
     """Coefficients against α; with more than two classes, their row norms.
 
     The α axis is logarithmic, except for an exact path, which is straight between
-    its knots, and for one that reaches 0.
+    its knots, and for one that is short or reaches 0.
 
     Parameters
     ----------
@@ -64,7 +64,9 @@ def path(path: Path, ax: Axes | None = None, *, named: int = 6) -> Axes:
     ax.add_collection(LineCollection(list(rest), colors="0.75", linewidths=0.6))
     lines = ax.plot(path.alphas, curves[largest[:named]].T)
     names = [feature_label(path.feature_names, j) for j in features[largest[:named]]]
-    _falling_axis(ax, log=path.exact_alphas is None and path.alphas.min() > 0)
+    if path.exact_alphas is None:
+        _log_axis(ax, path.alphas)
+    _falling_axis(ax)
     ax.set_xlabel(_TUNED["alpha"])
     ax.set_ylabel("Coefficient" if len(path.coef_shape) == 1 else "Coefficient norm")
     _label_sizes(ax, path.alphas, path.sizes)
@@ -100,7 +102,8 @@ def cv(estimator: Any, ax: Axes | None = None) -> Axes:
     if tuned == "steps":
         ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     else:
-        _falling_axis(ax, log=grid.min() > 0)
+        _log_axis(ax, grid)
+        _falling_axis(ax)
         _label_sizes(ax, grid, np.asarray(results["mean_size"]))
     ax.set(xlabel=_TUNED[tuned], ylabel="Cross-validated loss")
     _legend(ax, [chosen], [f"Chosen: {_features_used(estimator.rule_)}"])
@@ -299,16 +302,25 @@ def _axes(ax: Axes | None) -> Axes:
     return ax or plt.subplots(figsize=(6, 3.6), layout="constrained")[1]
 
 
-def _falling_axis(ax: Axes, log: bool) -> None:
+def _log_axis(ax: Axes, values: Array) -> None:
+    """Make x logarithmic if that suits the values, with labels that do not collide."""
+    if not 0 < 8 * values.min() <= values.max():
+        return
+    ax.set_xscale("log")
+    ax.xaxis.set_minor_formatter(ticker.NullFormatter())
+    if values.max() < 50 * values.min():
+        ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter("{x:g}")
+
+
+def _falling_axis(ax: Axes) -> None:
     """Run from the strongest penalty to the weakest, so that models grow rightwards."""
-    ax.set_xscale("log" if log else "linear")
     ax.margins(x=0.02)
     ax.xaxis.set_inverted(True)
 
 
 def _count_axis(ax: Axes, counts: Array) -> None:
-    if counts[-1] >= 8 * counts[0]:
-        ax.set_xscale("log")
+    _log_axis(ax, counts)
     if len(counts) <= 8:
         ax.set_xticks(counts, [f"{count:,}" for count in counts])
         ax.set_xticks([], minor=True)
