@@ -41,6 +41,8 @@ def certify(
     s = scaling.min(axis=1, initial=1)
     dual = 2 * s * nu - s**2 * variance / 2
     gaps = ratio(np.abs(primal - dual) + (forgiven * np.abs(w)).sum(axis=1), primal)
+    # The objective is never negative, so one that is zero but for rounding is least.
+    gaps[primal <= (ROUNDING * np.abs(w) @ data.deviations[rows]) ** 2] = 0
 
     subgradients = np.where(w == 0, np.clip(slopes, -alpha, alpha), alpha * np.sign(w))
     breaches = ratio(np.abs(slopes - subgradients), terms + alpha).max(1, initial=0)

@@ -9,7 +9,7 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.utils.validation import check_is_fitted
+from sklearn.exceptions import NotFittedError
 
 from .._data.rule import Rule
 from .._data.validation import read_matrix
@@ -58,7 +58,8 @@ class RuleClassifier(
             self.feature_names_in_ = names
 
     def _rule_for(self, X: Any) -> Rule:
-        check_is_fitted(self, "rule_")
+        if not hasattr(self, "rule_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit.")
         shape = getattr(X, "shape", None) or read_matrix(X)[1].shape
         if len(shape) == 2 and shape[1] != self.n_features_in_:
             raise ValueError(

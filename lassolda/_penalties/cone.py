@@ -13,12 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._cone_program import solve_tightly
+from .._backend import CONFLICT, solve_tightly
 from .._errors import InfeasibleError
 from .._types import Array
 from .declaration import Declaration
-
-CONFLICT = "No coefficients satisfy the constraints. Relax them."
 
 
 class ConeForm:

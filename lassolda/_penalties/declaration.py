@@ -7,6 +7,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from .._backend import minimise
+from .._errors import InfeasibleError
 from .._types import Array
 
 
@@ -62,13 +64,17 @@ class Declaration:
         self.problem, _ = cp.reductions.EvalParams().apply(
             cp.Problem(objective, listed)
         )
+        self.has_variables = len(objective.variables()) > 1
 
     def value(self, coef: Array) -> float:
         """P(coef), minimised over any variables of the penalty's own."""
         objective, coef = self.problem.objective, coef.reshape(self.beta.shape)
-        if len(objective.variables()) > 1:
+        if self.has_variables:
             fixed = [*self.problem.constraints, self.beta == coef]
-            return float(cp.Problem(objective, fixed).solve(cp.CLARABEL))
+            try:
+                minimise(objective.expr, fixed, cp.CLARABEL, tight=True)
+            except InfeasibleError:
+                return np.inf
         self.beta.value = coef
         with np.errstate(all="ignore"):
             return float(objective.value)

@@ -62,6 +62,7 @@ def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
         return 0.0, 0.0
     # The shortest step along which rounding does not hide the penalty's slope.
     short = 1e-14 if abs(bound(x, 1e-14) / bound(x, 1.37e-14) - 1) < 1e-6 else 1e-7
+    short = 1e-3 if form.declaration.has_variables else short
     for _ in range(30):
         rise = bound(x, short) / alpha
         # A bound that depends on the length shows a penalty with no kink along x.

@@ -220,7 +220,7 @@ class Problem(ABC):
     def _routes(self, solver: str) -> list[str]:
         if solver == "auto":
             return self._default_routes()
-        from .._solvers.backend import read_solver
+        from .._backend import read_solver
 
         return [read_solver(solver)]
 

@@ -87,7 +87,7 @@ class PenalisedProblem(Problem):
         """The factor on the penalty in the objective."""
 
     def _conic_routes(self) -> list[str]:
-        from .._solvers.backend import general_solvers
+        from .._backend import general_solvers
 
         return general_solvers()
 

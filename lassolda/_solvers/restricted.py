@@ -7,12 +7,12 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from .._backend import minimise
 from .._data.operators import Centred
 from .._data.sample import Sample
 from .._limits import limits
 from .._penalties.cone import ConeForm
 from .._types import Array
-from .backend import minimise
 
 
 class Iterate(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from .._backend import general_solvers, minimise
 from .._data.sample import Sample
 from .._data.validation import read_count
 from .._errors import SolverError
@@ -13,7 +14,6 @@ from .._penalties.convex import Penalty
 from .._penalties.declaration import Declaration
 from .._penalties.names import read_penalty
 from .._problems.lasso import LassoProblem
-from .._solvers.backend import general_solvers, minimise
 from .._types import Array
 from ._report import Check, Report
 
