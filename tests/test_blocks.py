@@ -309,3 +309,11 @@ def test_an_excluded_row_must_be_zero():
     weights = np.where(points.dense(0, 12).any(axis=1), np.inf, 1)
     _, certificates = certify(data, Norms(weights), alphas, points, 1e-9)
     assert not any(certificate.ok for certificate in certificates)
+
+
+def test_the_projection_finds_the_one_column_outside_a_span():
+    X, y = draw(6, 100, 4)
+    X = X[:, :3] @ np.random.default_rng(0).integers(-2, 3, (3, 100))
+    for column in (0, 50, 99):
+        widened = np.insert(X, column, y, axis=1)
+        assert solve(Sample(widened, y), penalty("rows", 101), [0])[0, column].any()

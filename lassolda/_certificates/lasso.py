@@ -41,8 +41,9 @@ def certify(
         np.asfortranarray(data.Y * data.design.root[:, None]), residuals, residuals
     )
     objectives, certificates = [], []
+    _, n, d = residuals.shape
     held = len(points.features) if norms.groups is None else data.shape[1]
-    width = max(2**18 // ((held + 1) * residuals.shape[2]), 20)
+    width = max(2**19 // ((held + n) * d), 20)
     for first in range(0, len(alphas), width):
         part = slice(first, first + width)
         r = residuals[part]

@@ -148,24 +148,27 @@ class _Set:
 
     def __init__(self, data: Sample, features: Array) -> None:
         self.data, self.features = data, features
-        self.columns = np.ascontiguousarray(data.design.columns(features).T)
+        self.columns = data.design.columns(features)
         self.target = np.ascontiguousarray(data.Y.T * data.design.root)
         self.scale = float(np.linalg.norm(self.target))
 
     @cached_property
     def rotated(self) -> tuple[Array, Array]:
-        """The columns and the target; if the columns are few, on as few samples."""
-        m, n = self.columns.shape
+        """Aᵀ and Tᵀ or, if the columns are few, shorter rows with the same products."""
+        A, T, (n, m) = self.columns, self.target, self.columns.shape
         if not 0 < 2 * m < n:
-            return self.columns, self.target
-        stacked = np.concatenate([self.columns, self.target]).T
-        R = lapack.dgeqrt(min(m, 32), stacked, overwrite_a=True)[0][:m]
-        return np.triu(R[:, :m]).T.copy(), R[:, m:].T.copy()
+            return np.ascontiguousarray(A.T), T
+        across = T @ A
+        gram = np.block([[A.T @ A, across.T], [across, T @ T.T]])
+        lengths = np.sqrt(gram.diagonal())[:, None]
+        L, order, rank, _ = lapack.dpstrf(gram / lengths / lengths.T, NOISE, lower=True)
+        rows = np.ascontiguousarray(np.tril(L)[order.argsort(), :rank] * lengths)
+        return rows[:m], rows[m:]
 
     def pulls(self, values: Array) -> Array:
         """The row norms of Aᵀ(T − AB) on all p columns, for each of several B."""
         (m, _, d), n = values.shape, self.data.shape[0]
-        fits = Points(self.features, values).projected(self.columns.T)
+        fits = Points(self.features, values).projected(self.columns)
         residuals = (self.target - fits.transpose(0, 2, 1)).reshape(m * d, n)
         squares = np.empty((m, self.data.shape[1]))
         for block, products in self.data.design.tdot_blocks(residuals.T):
