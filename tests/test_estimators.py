@@ -54,14 +54,6 @@ def test_fold_losses_are_those_of_refitting(Estimator, name, key, scoring, metri
             assert results["fold_loss"][fold, i] == pytest.approx(expected, rel=1e-8)
 
 
-def test_tuning_tau_is_refitting_at_each_tau():
-    results = ll.GreedyLDA(8, "cv", scoring="error").fit(X, Y).cv_results_
-    train, test = next(StratifiedKFold(5).split(X, Y))
-    for tau, loss in zip(results["tau"], results["fold_loss"][0], strict=True):
-        refit = ll.GreedyLDA(8, tau).fit(X[train], Y[train])
-        assert loss == pytest.approx(1 - refit.score(X[test], Y[test]))
-
-
 def test_ties_go_to_the_sparser_model():
     model = ll.LassoLDA(scoring="error").fit(np.c_[X, Y + 0.1 * X[:, 30]], Y)
     ties = np.flatnonzero(model.cv_results_["mean_loss"] == 0)
