@@ -181,6 +181,10 @@ def test_enclosures_hold_the_exact_products_and_are_tight(seed):
     ball = data.rational.enclose(to_fmpqs(v))
     assert_inside(ball, v @ X)
     assert (ball.radius < 1e-13 * (abs(v) @ abs(X))).all()
+    means = data.rational.enclose(data.rational.shares)
+    variances = data.rational.enclose_squares() - means * means
+    assert_inside(variances, ((X - X.sum(axis=0) / 9) ** 2).sum(axis=0) / 9)
+    assert (variances.radius < 1e-4 * variances.centre).all()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._data.rational import Budget, product, to_float, to_fmpq, to_fraction
+from .._data.rational import Budget, product, to_float, to_fmpq, to_fmpqs, to_fraction
 from .._data.sample import Sample
 from .._data.validation import name_column
 from .._errors import InfeasibleError
@@ -40,11 +40,13 @@ class _Dantzig:
     def optimise(self, guess: Guess) -> None:
         """Leave both sides at an optimum, or raise `InfeasibleError`."""
         primal, dual = self.primal, self.dual
-        levels = [self.alpha]
+        start = top = np.abs(self.data.delta).max()
         if guess is not None and np.isfinite(guess).all():
-            # A guess from just above the floor is a pivot or so from the witness.
-            below = self._adopt(*guess) * (1 - 1e-6)
-            levels[:0] = [to_fmpq(below)] if self.alpha < to_fmpq(below) else []
+            start = min(self._adopt(*guess), top)
+        # Pivots wander far below the floor, so α comes down by stages. The first is
+        # short: a guess from just above the floor is a pivot or so from the witness.
+        stages = start * (1 - 1e-6) * 0.9 ** np.arange(44)
+        stages = stages[stages > to_float(self.alpha) + 1e-9 * top]
         # Any basis is dual feasible once the weights that it breaches are raised.
         dual.locate(primal)
         excesses = self.weights.excesses(dual.values, dual.tight)
@@ -52,7 +54,7 @@ class _Dantzig:
             weights = self.weights.weights.astype(object)
             weights[raised] = [to_fraction(2 * abs(g)) for g in dual.values.at(raised)]
             dual.bounds = Bounds(self.p, weights)
-        for level in levels:
+        for level in [*to_fmpqs(stages), self.alpha]:
             primal.bounds = Bounds(self.p, factor=level)
             if ray := improve(dual, primal):
                 raise self._infeasible(ray)

@@ -11,7 +11,7 @@ number, on which S is invertible.
 import numpy as np
 from flint import fmpq, nmod_mat
 
-from .._data.rational import to_array, to_matrix
+from .._data.rational import to_array, to_float, to_matrix
 from .._limits import limits
 from .._types import Array
 from .bounds import Bounds
@@ -98,8 +98,12 @@ def _entering(mover: Side, pricer: Side, first: bool) -> tuple[int, bool] | None
         for j, value in pricer.x.items()
         if sign(value) != mover.tight[j] and not mover.bounds.zero[j]
     ]
-    if wrong:
+    if wrong and first:
         return min(wrong), False
+    if wrong:
+        deviations = mover.gram.data.sample.deviations
+        sizes = [abs(to_float(pricer.x[j])) * float(deviations[j]) for j in wrong]
+        return wrong[np.argmax(sizes)], False
     return None if i is None else (i, True)
 
 

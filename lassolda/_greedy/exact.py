@@ -9,6 +9,7 @@ column is passed over only if that proves its gain less than one known exactly.
 
 import math
 from fractions import Fraction
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -64,20 +65,14 @@ class ExactSelection(SampleSelection):
         while self._screened < len(self._basis):
             self._condition()
         variances = self._variances
-        numerators = sum(
-            (
-                d * d * to_ball(w)
-                for d, w in zip(self._differences, self._weights, strict=True)
-            ),
-            Ball(0.0, 0.0),
-        )
+        terms = zip(self._differences, self._weights, strict=True)
+        numerators = reduce(Ball.__add__, (d * d * to_ball(w) for d, w in terms))
         with np.errstate(all="ignore"):
             lows = numerators.centre - numerators.radius
             lows /= variances.centre + variances.radius
         lows[np.isnan(lows)] = 0
-        (leader,) = self._measure(
-            np.flatnonzero(self._open)[[lows[self._open].argmax()]]
-        )
+        likely = np.flatnonzero(self._open)[[lows[self._open].argmax()]]
+        (leader,) = self._measure(likely)
         if leader.gain < math.inf:
             beaten = (variances * to_ball(leader.gain) - numerators).positive
         else:

@@ -1,0 +1,60 @@
+"""Small problems of the kinds on which benchmarks/soak.py caught a float route."""
+
+import numpy as np
+import pytest
+
+import lassolda as ll
+
+
+def collinear(seed, n, p, spread, powers=0):
+    """Columns that differ by `spread`, in units from 10^−powers to 10^powers."""
+    rng, y = np.random.default_rng(seed), np.arange(n) % 2
+    common = rng.normal(size=(n, 1))
+    X = common + spread * (rng.normal(size=(n, p)) + np.outer(y, rng.normal(size=p)))
+    return ll.Sample(X * 10.0 ** rng.integers(-powers, powers + 1, p), y)
+
+
+def dantzig(data, pattern):
+    return ll.DantzigProblem(data, ll.L1(np.resize(pattern, data.shape[1])))
+
+
+def floor(problem, exact):
+    with pytest.raises(ll.InfeasibleError) as caught:
+        problem.solve(0, exact=exact)
+    return float(caught.value.floor)
+
+
+def test_an_excluded_near_copy_does_not_make_dantzig_infeasible():
+    problem = dantzig(collinear(2, 6, 3, 1e-6), [1, np.inf, 1])
+    optimum = float(problem.solve(5e-7, exact=True).objective)
+    assert problem.solve(5e-7).objective == pytest.approx(optimum, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("data", "weights"),
+    [
+        pytest.param((0, 4, 8, 1e-7), [1, np.inf, 1], id="witness is not null"),
+        pytest.param((0, 9, 30, 1e-4), [1], id="witness is not the best"),
+        pytest.param((1, 9, 30, 1e-4), [1], id="basis is singular"),
+        pytest.param((4, 4, 8, 1e-4, 8), [1, np.inf, 1], id="pivots never end"),
+    ],
+)
+def test_the_floor_on_collinear_columns(data, weights):
+    problem = dantzig(collinear(*data), weights)
+    assert floor(problem, False) == pytest.approx(floor(problem, True), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize(
+    "data", [(0, 4, 8, 1e-4), (14, 9, 30, 1e-4, 8), (78, 4, 8, 1e-4)]
+)
+def test_alpha_max_with_unpenalised_collinear_columns(data):
+    data = collinear(*data)
+    expected = floor(dantzig(data, [1, np.inf, np.inf]), exact=True)
+    assert dantzig(data, [0, 1, 1]).alpha_max == pytest.approx(expected, 1e-6, 0)
+
+
+def test_road_survives_a_root_that_rounding_moves():
+    problem = ll.RoadProblem(collinear(1, 6, 3, 1e-6))
+    alphas = problem.alpha_max * (1e-6 + np.array([0.6, 0.2, 0.01, 0]))
+    optima = [float(problem.solve(alpha, exact=True).objective) for alpha in alphas]
+    assert problem.path(alphas).objectives == pytest.approx(optima, rel=1e-9)
