@@ -9,6 +9,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from ._estimators.greedy import GreedyLDA
 from ._estimators.penalised import DantzigLDA, LassoLDA
+from ._greedy.search import Search
 
 
 def run() -> None:
@@ -39,7 +40,7 @@ def run() -> None:
         seconds = perf_counter() - start
         effects = pd.Series(np.abs(model.coef_[0]), X.columns) * X.std()
         leading = effects.nlargest(min(3, len(model.support_))).index
-        if isinstance(model, GreedyLDA):
+        if isinstance(found, Search):
             proof = f"{len(found.order)} steps, each decided in exact arithmetic"
         else:
             proof = f"{found.certificate!r} (α = {found.alpha:.3g}, {found.solver})"

@@ -123,7 +123,7 @@ def test_dantzig_matches_the_whole_problem(name):
 def test_alpha_max_is_where_the_solution_leaves_zero(name):
     penalty, _, constraints = CASES[name]
     problem = ll.LassoProblem(DATA, penalty, constraints)
-    never_zero = "ridge exclusive variation towards forced spread".split()
+    never_zero = ["ridge", "exclusive", "variation", "towards", "forced", "spread"]
     if any(word in name for word in never_zero):
         assert problem.alpha_max == np.inf
         return

@@ -3,6 +3,7 @@
 import json
 from fractions import Fraction
 
+import clarabel
 import cvxpy as cp
 import numpy as np
 import plain_cvxpy
@@ -181,10 +182,9 @@ def test_road_stops_changing_at_alpha_max():
 
 
 def test_a_named_solver_that_stops_early_raises(monkeypatch):
-    solve = cp.Problem.solve
-    monkeypatch.setattr(
-        cp.Problem, "solve", lambda self, **kw: solve(self, max_iter=1, **kw)
-    )
+    settings = clarabel.DefaultSettings()
+    settings.max_iter = 1
+    monkeypatch.setattr(clarabel, "DefaultSettings", lambda: settings)
     with pytest.raises(ll.SolverError, match=r"CLARABEL failed.*user_limit"):
         ll.LassoProblem(ll.Sample(*shifted())).solve(0.1, "CLARABEL")
 

@@ -49,7 +49,8 @@ def discriminants(scores: Array, codes: Array, shares: Array) -> tuple[Array, Ar
 def log_posteriors(coordinates: Array, centroids: Array, priors: Array) -> Array:
     """Log-probabilities up to a constant in each row: (..., n, d) to (..., n, K)."""
     intercepts = np.log(priors) - (centroids**2).sum(axis=-1) / 2
-    return coordinates @ centroids.mT + intercepts[..., None, :]
+    # Stored class by class, so that sums over the classes run along whole rows.
+    return (centroids @ coordinates.mT + intercepts[..., None]).mT
 
 
 def normalised(scores: Array) -> Array:

@@ -137,7 +137,7 @@ def read_number(value: Any, name: str, low: float = 0, high: float = math.inf) -
     """A finite number in [low, high], as given."""
     if isinstance(value, bool) or not isinstance(value, Real | Decimal):
         raise TypeError(f"{name} must be a real number, but is {value!r}.")
-    if not (math.isfinite(value) and low <= value <= high):
+    if not (math.isfinite(value) and low <= float(value) <= high):
         bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be finite and {bounds}, but is {value}.")
     return value

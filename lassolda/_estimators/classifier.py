@@ -52,7 +52,7 @@ class RuleClassifier(
         self.intercept_ = np.atleast_1d(rule.intercept)
         self.support_, self.n_features_in_ = rule.support, rule.n_features
         self._n_features_out = len(rule.classes) - 1
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         names = rule.feature_names
         if names is not None and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = names

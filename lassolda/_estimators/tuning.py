@@ -154,6 +154,6 @@ class TunedClassifier(RuleClassifier):
             weights = weights * (priors / data.proportions)[codes]
         projected = points.projected(fold.design.deviations(points.features))
         axes, centroids = discriminants(projected, fold.codes, fold.design.shares)
-        scores = log_posteriors(projected[:, test] @ axes, centroids, priors)
+        odds = log_posteriors(projected[:, test] @ axes, centroids, priors)
         shares = weights / (weights.sum() or 1)
-        return losses.LOSSES[scoring](normalised(scores), codes, shares)
+        return losses.LOSSES[scoring](normalised(odds), codes, shares)

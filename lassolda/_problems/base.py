@@ -251,7 +251,8 @@ class Problem(ABC):
         """Certified answers at descending alphas, by the first route that has one."""
         done = 0
         while done < len(alphas):
-            start, failures = done, {}
+            start = done
+            failures: dict[str, str] = {}
             attempts = [(route, 1) for route in routes]
             if len(alphas) - start > 1:
                 attempts.insert(0, (routes[0], len(alphas)))

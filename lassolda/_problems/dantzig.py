@@ -119,7 +119,7 @@ class DantzigProblem(PenalisedProblem):
 
     def _is_saturated(self, points: Points) -> bool:
         """Whether, on wide data, the support is so large that pivots would explode."""
-        rows, p = np.count_nonzero(self.data.weights), self.data.shape[1]
+        rows, p = int(np.count_nonzero(self.data.weights)), self.data.shape[1]
         most = min(rows, max(rows / 2, 100)) if self._ridge else 0.6 * rows
         return bool(p > rows - 2 and np.count_nonzero(points.values[-1]) > most)
 

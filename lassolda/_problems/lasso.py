@@ -1,7 +1,7 @@
 """Lasso-LDA."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -153,22 +153,20 @@ class LassoProblem(PenalisedProblem):
             else:
                 yield Run(Points.of(found.coef))
 
-    def _stepper(self, route: str, alpha: float) -> Callable[[Array], Run]:
-        if route != "blocks":
-            return super()._stepper(route, alpha)
-        native = self._native()
-        return lambda weights: native(np.array([alpha]), Norms(weights))
-
     def _propose_concave(
         self, penalty: Concave, route: str, alphas: Array
     ) -> Iterator[Run]:
-        if route != "homotopy":
+        if route not in ("homotopy", "blocks"):
             yield from super()._propose_concave(penalty, route, alphas)
             return
         (starts,) = self._propose_convex(route, alphas)
         for i, alpha in enumerate(alphas):
-            homotopy = Homotopy(self.data, self._dense(starts.points.pick([i])))
-            yield Run(homotopy.settle(alpha, penalty.weights))
+            start = self._dense(starts.points.pick([i]))
+            if route == "homotopy":
+                yield Run(Homotopy(self.data, start).settle(alpha, penalty.weights))
+            else:
+                step = partial(self._native(start), alphas[[i]])
+                yield self._reweigh(penalty, alpha, step)
 
     def _solve_exactly(self, alpha: Number, guess: Run | None) -> Solution:
         from .._exact import lasso

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -107,21 +107,20 @@ class PenalisedProblem(Problem):
     def _propose_concave(
         self, penalty: Concave, route: str, alphas: Array
     ) -> Iterator[Run]:
-        for alpha in alphas:
-            yield self._reweigh(penalty, alpha, self._stepper(route, alpha))
+        def step(alpha: float, tangent: Norms) -> Run:
+            problem = self._with_weights(tangent.weights)
+            return next(problem._propose_convex(route, np.array([alpha])))
 
-    def _stepper(self, route: str, alpha: float) -> Callable[[Array], Run]:
-        """A function from ℓ1 weights to the optimum under them."""
-        alphas = np.array([alpha])
-        return lambda w: next(self._with_weights(w)._propose_convex(route, alphas))
+        for alpha in alphas:
+            yield self._reweigh(penalty, alpha, partial(step, alpha))
 
     def _reweigh(
-        self, penalty: Concave, alpha: float, step: Callable[[Array], Run]
+        self, penalty: Concave, alpha: float, step: Callable[[Norms], Run]
     ) -> Run:
         """Minimise tangents, from the ℓ1 optimum on, until the weights settle."""
         weights = np.ones(self.data.shape[1])
         for _ in range(2000):
-            run = step(weights)
+            run = step(Norms(weights))
             last, weights = weights, penalty.weights(self._sizes(run.points), alpha)
             if np.abs(weights - last).max() <= self._tol / 20:
                 break

@@ -111,7 +111,7 @@ class Conic:
         return ahead + behind - 2 * here < 10 * (ahead + here - 2 * near)
 
     def _with_zeros(self, alpha: float, found: Iterate, features: Array) -> Iterate:
-        """Interior points have no zeros: drop small entries while that costs nothing."""
+        """Interior points have no zeros: drop small entries if that costs nothing."""
         sizes = self._sizes(found.coef)
         sizes /= max(1, sizes.max())
         if len(features) <= 4 * self.n + _FIRST:

@@ -23,6 +23,7 @@ class Homotopy:
     def __init__(self, data: Sample, start: Array | None = None) -> None:
         self.data, self.set = data, WorkingSet(data.design)
         self.target = data.Y[:, 0] * data.design.root
+        self.target_norm = float(np.linalg.norm(self.target))
         self.correlations = self.gradient = data.correlations[:, 0]
         self.beta = np.empty(0)
         self.factor, self.order, self.rank = np.empty((0, 0)), np.empty(0, int), 0
@@ -55,20 +56,26 @@ class Homotopy:
     def follow(self, alphas: Array, weights: Array, entries: int = 0) -> Array:
         """Solutions on the working set alone, until `entries` features have entered."""
         block = np.zeros((len(alphas), len(self.set)))
-        count, self.rank = _follow(
-            self.set.gram,
-            self.correlations[self.set.features],
-            float(np.linalg.norm(self.target)),
-            np.ascontiguousarray(alphas),
-            weights,
-            entries,
-            self.beta,
-            self.factor,
-            self.order,
-            self.rank,
-            block,
-        )
-        return block[:count]
+        done = 0
+        # The kernel pauses now and then, so that Python can see Ctrl-C.
+        for _ in range(1000 + len(self.set)):
+            count, self.rank, entries, paused = _follow(
+                self.set.gram,
+                self.correlations[self.set.features],
+                self.target_norm,
+                np.ascontiguousarray(alphas[done:]),
+                weights,
+                entries,
+                self.beta,
+                self.factor,
+                self.order,
+                self.rank,
+                block[done:],
+            )
+            done += count
+            if not paused:
+                return block[:done]
+        raise ArithmeticError("its steps went round in a cycle")
 
     def settle(self, alpha: float, reweigh: Callable[[Array, float], Array]) -> Points:
         """A point that solves the Lasso with the weights `reweigh(|β|, α)`."""
@@ -97,7 +104,7 @@ class Homotopy:
         n, p = self.data.shape
         if len(self.set) == p:
             return np.empty(0, int), 10 * p
-        support = np.count_nonzero(self.beta)
+        support = int(np.count_nonzero(self.beta))
         reserve = max(64, min(n, 256) // 2 + support // 2, n // 8)
         wanted = largest(
             pressure(self.gradient, weights), support + reserve, 0.8 * last
@@ -120,7 +127,7 @@ class Homotopy:
         """How many leading points of the block the newly admitted features allow."""
         features = self.set.features[fresh]
         gradients = self.correlations[features] - block @ self.set.gram[fresh].T
-        noise = NOISE * self.data.deviations[features] * np.linalg.norm(self.target)
+        noise = NOISE * self.data.deviations[features] * self.target_norm
         needed = pressure(np.maximum(np.abs(gradients) - noise, 0), weights[features])
         spoiled = (needed > self._thresholds(alphas, block)[:, None]).any(axis=1)
         return int(spoiled.argmax()) if spoiled.any() else len(block)
@@ -139,9 +146,12 @@ def _follow(
     order: Array,
     k: int,
     block: Array,
-) -> tuple[int, int]:
-    """Fill rows of `block` with solutions. Returns how many, and the order of U."""
-    m = len(beta)
+) -> tuple[int, int, int, bool]:
+    """Fill rows of `block` with solutions.
+
+    Returns how many, the order of U, the entries left, and whether it only paused.
+    """
+    m, work = len(beta), 0
     signs, norms, gradient = np.empty(m), np.empty(m), np.empty(m)
     bounds, slack, fall, move = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     k = _refactor(gram, beta, signs, U, order, k, move)
@@ -156,6 +166,9 @@ def _follow(
             bounds[j] = alphas[point] * weights[j] if weights[j] < np.inf else np.inf
         loosen(gradient, bounds, slack)
         for _ in range(100 + 20 * m):
+            work += m * k
+            if work > 1e9:
+                return point, k, entries, True
             # Head for the optimum on the present support and signs.
             noise = target_norm
             for i in range(k):
@@ -207,8 +220,8 @@ def _follow(
         for i in range(k):
             block[point, order[i]] = beta[order[i]]
         if entries <= 0:
-            return point + 1, k
-    return len(alphas), k
+            return point + 1, k, entries, False
+    return len(alphas), k, entries, False
 
 
 @kernel
@@ -244,7 +257,7 @@ def _trade(
     new: int,
     mix: Array,
 ) -> int:
-    """Let in a dependent column at no change of fit. Returns the position it empties."""
+    """Let in a dependent column at no change of fit. Returns the place it empties."""
     cholesky.solve_upper(U, k, mix)
     amount, leaving = np.inf, -1
     for i in range(k):

@@ -31,7 +31,7 @@ def proximal_path(
             moves = shrink(coef + rate * gradient, rate * alpha) - coef
             if np.abs(moves).max() <= 10 * _TOLERANCE * rate * size:
                 break
-            chosen = coef.any(axis=1)
+            chosen = np.count_nonzero(coef, axis=1) > 0
             lengths = np.linalg.norm(moves, axis=1) * ~chosen
             chosen[largest(lengths, max(32, chosen.sum()))] = True
             rows = (

@@ -31,7 +31,7 @@ class Simplex:
 
         Raises InfeasibleError, unchecked, at the first α below the floor.
         """
-        done, ray = 0, None
+        done, ray, first = 0, None, self.pivots
         block = np.zeros((0, 4, len(self.set)))
         while True:
             fresh, reserve = self._screen(weights, block, ray)
@@ -49,6 +49,8 @@ class Simplex:
             elif ray is not None and not self._blocks(ray, fresh, weights):
                 raise self._infeasible(ray)
             block, ray = self._follow(alphas[done:], weights, reserve)
+            if self.pivots - first > 1000 * len(alphas) + 50 * len(self.set) ** 2:
+                raise ArithmeticError("its pivots went round in a cycle")
             limits.check(
                 "pivots",
                 self.pivots,
@@ -92,7 +94,7 @@ class Simplex:
         x, signs = self.state[:2], self.state[2:]
         values = np.stack([self.delta[features], np.zeros(m)]) - x @ gram
         bounds = np.stack([np.zeros(m), weights[features]])
-        basis, k = np.zeros((2, m + 1), dtype=np.intp), np.count_nonzero(signs[0])
+        basis, k = np.zeros((2, m + 1), dtype=np.intp), int(np.count_nonzero(signs[0]))
         basis[:, :k] = signs.nonzero()[1].reshape(2, k)
         order = min(m, k + budget) + 1
         try:
@@ -125,7 +127,7 @@ class Simplex:
         self, weights: Array, block: Array, ray: Array | None
     ) -> tuple[Array, int]:
         """Admit the rows and columns nearest to binding. Returns slots and number."""
-        basic = np.count_nonzero(self.state[2])
+        basic = int(np.count_nonzero(self.state[2]))
         reserve = 40 + basic // 2
         if len(self.set) == len(weights):
             return np.empty(0, int), 4 * reserve
@@ -140,7 +142,7 @@ class Simplex:
         else:
             scores = [np.abs(self.delta), pressure(self.delta, weights)]
         wanted = np.concatenate([largest(score, basic + reserve) for score in scores])
-        pinned = block[:, 2:].any(axis=(0, 1)) | self.state[2:].any(axis=0)
+        pinned: Any = block[:, 2:].any(axis=(0, 1)) | self.state[2:].any(axis=0)
         fresh = self.set.admit(wanted, pinned if ray is None else pinned | (ray != 0))
         self.state = grown(self.state, 4, len(self.set))
         return fresh, reserve

@@ -205,8 +205,10 @@ def _prox(
         mine, theirs = (
             ((x - v) ** 2).sum() / 2 + step * value(x) for x in (got, u.value)
         )
-        error = np.abs(got - u.value).max() / size
-        if not (error <= 1e-6 or (error <= 1e-3 and mine <= theirs + 1e-14 * size**2)):
+        distance = np.abs(got - u.value).max() / size
+        if not (
+            distance <= 1e-6 or (distance <= 1e-3 and mine <= theirs + 1e-14 * size**2)
+        ):
             j = int(np.abs(got - u.value).argmax())
             detail = (
                 f"at step {step}, v[{j}] = {v[j]:.6g} became {got[j]:.6g}, but CVXPY "
