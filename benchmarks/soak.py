@@ -149,16 +149,23 @@ def fault_in_answer(case, problem, alpha, found):
         if exact.floor is None or abs(found.floor / exact.floor - 1) <= 1e-6:
             return None
         return f"floor {found.floor:.9g} for {float(exact.floor):.9g}"
-    if any(infeasible):
-        floor = (found if infeasible[0] else exact).floor
-        if floor is not None and abs(floor - alpha) <= TOL * alpha:
-            return None
-        return f"called {'in' * infeasible[0]}feasible, wrongly"
+    if infeasible[0]:
+        at_floor = found.floor is not None and found.floor <= alpha * (1 + TOL)
+        return None if at_floor else "called infeasible, wrongly"
+    if infeasible[1]:
+        judged = exact.floor and problem.certify(found.coef, alpha, exact=True)
+        return (
+            None if judged and judged.violation <= TOL else "called feasible, wrongly"
+        )
     optimum = float(exact.objective)
-    scale = 2 * case.data.proportions.prod() if case.method == "Lasso" else optimum
+    scale = max(optimum, found.objective)
+    if case.method == "Lasso":
+        scale = 2 * case.data.proportions.prod()
     allowed = TOL * scale
     if case.method == "Dantzig":  # near α_max the optimum is a difference
         allowed += 1e-13 * abs(exact.dual).astype(float) @ abs(case.data.delta)
+    if case.method == "ROAD":  # a variance of zero is met only up to rounding
+        allowed += (1e-14 * abs(found.coef) @ case.data.deviations) ** 2
     if abs(found.objective - optimum) > allowed:
         return f"objective {found.objective:.12g} for {optimum:.12g}"
     if found.fell_back:
@@ -181,9 +188,12 @@ def conditioning(data, columns):
 def fault_in_search(data, found):
     """How a float search differs from the exact one, or None."""
     exact = ll.greedy_search(data, exact=True)
-    steps = zip(found.order, found.gains, exact.order, exact.gains, strict=False)
+    taken = list(zip(found.order, found.gains, strict=True))
+    if found.stop_reason == "exhausted":  # as if a column of no gain won a tie
+        taken.append((-1, 0))
+    steps = zip(taken, exact.order, exact.gains, strict=False)
     total, basis, allowed = 1.0, [], TOL
-    for step, (column, gain, best, best_gain) in enumerate(steps):
+    for step, ((column, gain), best, best_gain) in enumerate(steps):
         if (best_gain := float(best_gain)) < np.inf:
             total, basis = total + best_gain, [*basis, best]
             allowed = TOL + 1e-13 * conditioning(data, basis)
