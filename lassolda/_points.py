@@ -78,6 +78,11 @@ class Run(NamedTuple):
     points: Points
     duals: Points | None = None
 
+    @classmethod
+    def join(cls, runs: Sequence["Run"]) -> "Run":
+        """The runs, which all have dual points, end to end."""
+        return cls(*map(Points.join, zip(*runs, strict=True)))
+
     def pick(self, which: Any) -> "Run":
         """The run at a slice or a list of indices."""
         duals = None if self.duals is None else self.duals.pick(which)

@@ -20,12 +20,19 @@ Verdict = tuple[Array, list[Certificate]]
 
 
 class Piece(NamedTuple):
-    """Consecutive points of a path, all certified, and the route that found them."""
+    """Consecutive points of a path, their verdicts, and the route that found them."""
 
     route: str
     run: Run
     objectives: Array
     certificates: list[Certificate]
+
+    def between(self, start: int, stop: int) -> Iterator["Piece"]:
+        """The part in that range, unless it is empty."""
+        if start < stop:
+            part = slice(start, stop)
+            verdict = self.objectives[part], self.certificates[part]
+            yield Piece(self.route, self.run.pick(part), *verdict)
 
 
 class Problem(ABC):
@@ -80,7 +87,7 @@ class Problem(ABC):
         if exact:
             self._require_rational()
             return self._solve_exactly(alpha, self._guess(routes[0], alphas))
-        (piece,) = self._trace(alphas, routes)
+        piece = self._solve_one(alphas, routes)
         coef = self._dense(piece.run.points)
         return Solution(
             float(alphas[0]),
@@ -213,9 +220,9 @@ class Problem(ABC):
         """The top of the default grid, and the share of it at which the grid ends."""
         return self.alpha_max, depth
 
-    def _is_saturated(self, points: Points) -> bool:
-        """Whether a path that chose its own alphas should end at these points."""
-        return False
+    def _saturated(self, points: Points) -> Array:
+        """Which points lie beyond where a path that chose its own alphas should end."""
+        return np.zeros(len(points.values), dtype=bool)
 
     def _routes(self, solver: str) -> list[str]:
         if solver == "auto":
@@ -239,54 +246,61 @@ class Problem(ABC):
         self, alphas: Array, routes: list[str], saturate: bool = False
     ) -> Iterator[Piece]:
         """As `_trace`, but ending early instead of meeting a feasibility floor."""
-        pieces = self._trace(alphas, routes)
-        yield next(pieces)
-        with suppress(InfeasibleError):
-            for piece in pieces:
+        started = False
+        try:
+            for piece in self._trace(alphas, routes):
+                started = True
                 yield piece
-                if saturate and self._is_saturated(piece.run.points):
+                if saturate and self._saturated(piece.run.points).any():
                     return
+        except InfeasibleError:
+            if not started:
+                raise
 
     def _trace(self, alphas: Array, routes: list[str]) -> Iterator[Piece]:
-        """Certified answers at descending alphas, by the first route that has one."""
-        done = 0
-        while done < len(alphas):
-            start = done
-            failures: dict[str, str] = {}
-            attempts = [(route, 1) for route in routes]
-            if len(alphas) - start > 1:
-                attempts.insert(0, (routes[0], len(alphas)))
-            for route, count in attempts:
-                try:
-                    for piece in self._attempt(route, alphas[start : start + count]):
-                        done += len(piece.certificates)
-                        yield piece
-                except (ArithmeticError, LimitError) as failure:
-                    if isinstance(failure, LimitError) and not failures:
-                        raise
-                    failures[route] = f"{route} failed: {str(failure).rstrip('.')}."
-                if done > start:
-                    break
-            else:
-                raise SolverError(
-                    f"No certified answer at α = {alphas[done]:.6g}. "
-                    f"{' '.join(failures.values())} Try another solver, a larger "
-                    "alpha, or standardised columns."
-                )
+        """Certified answers at descending alphas.
 
-    def _attempt(self, route: str, alphas: Array) -> Iterator[Piece]:
-        if route == "exact":
-            yield self._rounded(alphas)
-            return
+        The first route follows the path. A point that it misses is solved afresh.
+        """
+        if len(alphas) > 1:
+            with suppress(ArithmeticError):
+                for piece in self._judged(routes[0], alphas):
+                    start = 0
+                    for i, certificate in enumerate(piece.certificates):
+                        if not certificate.ok:
+                            yield from piece.between(start, i)
+                            yield self._solve_one(alphas[[i]], routes)
+                            start = i + 1
+                    yield from piece.between(start, len(piece.certificates))
+                    alphas = alphas[len(piece.certificates) :]
+        for alpha in alphas[:, None]:
+            yield self._solve_one(alpha, routes)
+
+    def _solve_one(self, alpha: Array, routes: list[str]) -> Piece:
+        """The answer at one α, by the first route whose answer is certified."""
+        failures: list[str] = []
+        for route in routes:
+            try:
+                if route == "exact":
+                    return self._rounded(alpha)
+                piece = next(self._judged(route, alpha))
+                if piece.certificates[0].ok:
+                    return piece
+                cause = f"its answer was {piece.certificates[0]!r}"
+            except (ArithmeticError, LimitError) as error:
+                if isinstance(error, LimitError) and not failures:
+                    raise
+                cause = str(error).rstrip(".")
+            failures.append(f"{route} failed: {cause}.")
+        raise SolverError(
+            f"No certified answer at α = {alpha[0]:.6g}. {' '.join(failures)} Try "
+            "another solver, a larger alpha, or standardised columns."
+        )
+
+    def _judged(self, route: str, alphas: Array) -> Iterator[Piece]:
         for run in self._propose(route, alphas):
             count = len(run.points.values)
-            objectives, certificates = self._judge(alphas[:count], run, self._tol)
-            good = next((i for i, c in enumerate(certificates) if not c.ok), count)
-            if good:
-                kept = slice(good)
-                yield Piece(route, run.pick(kept), objectives[kept], certificates[kept])
-            if good < count:
-                raise ArithmeticError(f"its answer was {certificates[good]!r}")
+            yield Piece(route, run, *self._judge(alphas[:count], run, self._tol))
             alphas = alphas[count:]
 
     def _rounded(self, alphas: Array) -> Piece:

@@ -99,29 +99,32 @@ class DantzigProblem(PenalisedProblem):
         return self._norms.weights if self._norms else np.ones(self.data.shape[1])
 
     def _span(self, depth: float) -> tuple[float, float]:
-        top, reached, scout = self.alpha_max, 1.0, Simplex(self.data, self._ridge)
-        for share in np.geomspace(1, depth, 2 - int(10 * np.log(depth)))[1:]:
-            try:
-                ((points, _),) = scout.path(np.array([top * share]), self._weights)
-            except (InfeasibleError, ArithmeticError):
-                if reached == 1:
-                    return top, self._share_above_floor()
-                break
-            if reached < 1 and self._is_saturated(points):
-                break
-            reached = share
-        return top, reached
+        top, shares = (
+            self.alpha_max,
+            np.geomspace(1, depth, 2 - int(20 * np.log(depth))),
+        )
+        reached = 0
+        with suppress(InfeasibleError, ArithmeticError):
+            for run in Simplex(self.data, self._ridge).path(
+                top * shares, self._weights
+            ):
+                room = ~self._saturated(run.points)
+                reached += room.sum()
+                if not room.all():
+                    return top, shares[max(reached - 1, 1)]
+        return top, shares[reached - 1] if reached > 1 else self._share_above_floor()
 
     def _share_above_floor(self) -> float:
         """Halfway down what little room there is. With none, this raises."""
         self._plain(self._weights).solve(self.alpha_max * (1 - 1e-6))
-        return (1 + max(self._floor(self._weights) / self.alpha_max, 0.9)) / 2
+        return (1 + max(self._floor(self._weights) / self.alpha_max, 0.95)) / 2
 
-    def _is_saturated(self, points: Points) -> bool:
-        """Whether, on wide data, the support is so large that pivots would explode."""
+    def _saturated(self, points: Points) -> Array:
+        """Where, on wide data, the support is so large that pivots would explode."""
         rows, p = int(np.count_nonzero(self.data.weights)), self.data.shape[1]
         most = min(rows, max(rows / 2, 100)) if self._ridge else 0.6 * rows
-        return bool(p > rows - 2 and np.count_nonzero(points.values[-1]) > most)
+        sizes = np.count_nonzero(points.values, axis=(1, 2))
+        return (p > rows - 2) & (np.maximum.accumulate(sizes) > most)
 
     def _covers(self, norms: Norms | None) -> bool:
         return norms is not None and norms.is_l1
@@ -157,12 +160,19 @@ class DantzigProblem(PenalisedProblem):
         return self._propose_conic(route, alphas)
 
     def _pivot(self, simplex: Simplex, alphas: Array) -> Iterator[Run]:
+        # A certificate's passes over the data serve many points at once.
+        batch, done = [], 0
         try:
             for run in simplex.path(alphas, self._weights):
-                yield run
-                alphas = alphas[len(run.points.values) :]
+                batch.append(run)
+                done += len(run.points.values)
+                if done == len(alphas) or self._saturated(run.points).any():
+                    yield Run.join(batch)
+                    batch = []
         except InfeasibleError as proof:
-            raise self._explained(simplex, proof, alphas[0]) from None
+            if batch:
+                yield Run.join(batch)
+            raise self._explained(simplex, proof, alphas[done]) from None
 
     def _propose_conic(self, solver: str, alphas: Array) -> Iterator[Run]:
         from .._solvers.conic import Conic, price_by_thresholds

@@ -55,7 +55,7 @@ class RoadProblem(Problem):
 
     @cached_property
     def _limit(self) -> Array:
-        """The solution at large α: the Lasso's direction on the largest entries of δ."""
+        """The solution at large α: the Lasso's on the largest entries of δ."""
         sizes = np.abs(self.data.correlations[:, 0])
         if not sizes.any():
             raise InfeasibleError(

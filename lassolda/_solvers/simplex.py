@@ -35,8 +35,17 @@ class Simplex:
         block = np.zeros((0, 4, len(self.set)))
         while True:
             fresh, reserve = self._screen(weights, block, ray)
-            block = grown(block, len(block), 4, len(self.set))
             valid = self._valid_prefix(block, fresh, weights, alphas[done:])
+            if 0 < valid < len(block):
+                # The block's end went astray, so screen again where it was still right.
+                block, ray = (
+                    grown(block[: valid + 1], valid + 1, 4, len(self.set)),
+                    None,
+                )
+                self.state = block[valid].copy()
+                fresh, reserve = self._screen(weights, block, ray)
+                valid = self._valid_prefix(block[:valid], fresh, weights, alphas[done:])
+            block = grown(block, len(block), 4, len(self.set))
             if valid:
                 yield Run(
                     self._points(block[:valid, 0]), self._points(-block[:valid, 1])
@@ -151,7 +160,8 @@ class Simplex:
         self, block: Array, fresh: Array, weights: Array, alphas: Array
     ) -> int:
         """How many leading states of the block the newly admitted features allow."""
-        features, x = self.set.features[fresh], block[:, :2]
+        features = self.set.features[fresh]
+        x = grown(block[:, :2], len(block), 2, len(self.set))
         values = x @ self.set.gram[fresh].T
         values[:, 0] -= self.delta[features]
         sizes = np.abs(x) @ self.norms[self.set.features]
