@@ -19,8 +19,11 @@ class Limits:
         Bits in the Fractions of one exact column of an `AR` covariance.
     subset_gains : float
         Gains computed for one greedy margin: p, or at least 1,000, for each subset.
+    simplex_operations : float
+        Work in one Dantzig solve or path: the sum, over its pivots, of non-zeros ×
+        features in the working set.
     pivots : float
-        Simplex pivots in one Dantzig solve or path.
+        Pivots in one exact solve or path.
     exact_entries : float
         Entries of X turned into rationals in one step of an exact route.
     exact_operations : float
@@ -32,6 +35,7 @@ class Limits:
     conic_entries: float = 2e7
     covariance_bits: float = 1e9
     subset_gains: float = 1e9
+    simplex_operations: float = 1e10
     pivots: float = 2e5
     exact_entries: float = 1e7
     exact_operations: float = 1e11

@@ -229,7 +229,10 @@ def test_bad_arguments(name, call, error, message):
 @pytest.mark.parametrize(
     ("limit", "call"),
     [
-        ("pivots", lambda data: ll.DantzigProblem(data, ridge=0.1).solve(0.01)),
+        (
+            "simplex_operations",
+            lambda data: ll.DantzigProblem(data, ridge=0.1).solve(0.01),
+        ),
         ("conic_entries", lambda data: ll.LassoProblem(data, cp.sum_squares).solve(1)),
         ("dense_entries", lambda data: ll.LassoProblem(data).to_cvxpy(1)),
     ],

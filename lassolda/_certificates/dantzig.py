@@ -57,10 +57,17 @@ def infeasibility(data: Sample, ridge: float, alphas: Array, points: Points) -> 
     return ratio(np.maximum(residuals - alphas[:, None], 0), terms).max(1, initial=0)
 
 
-def proves_infeasible(data: Sample, ridge: float, alpha: float, witness: Array) -> bool:
-    """Whether δᵀw > α‖w‖₁ and, but for rounding, Rw = 0."""
+def proves_floor(
+    data: Sample, alpha: float, floor: float, witness: Array, scores: Array
+) -> bool:
+    """Whether, with no ridge, the least feasible α is `floor`, and is above `alpha`.
+
+    From below, Rw = 0 but for rounding, and δᵀw = floor·‖w‖₁. From above,
+    ‖δ − Rᵀz‖∞ = floor for the scores z.
+    """
+    R, delta, length = data.covariance.factor, data.delta, np.abs(witness).sum()
     size = np.abs(witness) @ np.sqrt(data.covariance.diagonal())
-    image = np.linalg.norm(fitted(data.covariance.factor, Points.of(witness)))
-    noise = ROUNDING * np.abs(data.delta) @ np.abs(witness)
-    margin = data.delta @ witness - alpha * np.abs(witness).sum()
-    return bool(not ridge and image <= 1e-11 * size and margin > noise)
+    null = np.linalg.norm(fitted(R, Points.of(witness))) <= 1e-11 * size
+    gain = delta @ witness - ROUNDING * np.abs(delta) @ np.abs(witness)
+    reached = np.abs(delta - R.tdot(scores)).max() <= floor * (1 + 1e-9)
+    return bool(null and reached and gain > max(alpha, floor * (1 - 1e-9)) * length)

@@ -16,7 +16,7 @@ from .._penalties.convex import L1
 from .._penalties.norms import Norms
 from .._points import Points, Run
 from .._results import Certificate, Solution
-from .._solvers.simplex import Simplex
+from .._solvers.simplex import Blocked, Simplex
 from .._types import Array, Number
 from .base import Verdict
 from .penalised import Constraints, PenalisedProblem
@@ -104,10 +104,8 @@ class DantzigProblem(PenalisedProblem):
             np.geomspace(1, depth, 2 - int(20 * np.log(depth))),
         )
         reached = 0
-        with suppress(InfeasibleError, ArithmeticError):
-            for run in Simplex(self.data, self._ridge).path(
-                top * shares, self._weights
-            ):
+        with suppress(ArithmeticError):
+            for run in self._simplex().path(top * shares):
                 room = ~self._saturated(run.points)
                 reached += room.sum()
                 if not room.all():
@@ -156,23 +154,26 @@ class DantzigProblem(PenalisedProblem):
 
     def _propose_convex(self, route: str, alphas: Array) -> Iterator[Run]:
         if route == "simplex":
-            return self._pivot(Simplex(self.data, self._ridge), alphas)
+            return self._pivot(self._simplex(), alphas)
         return self._propose_conic(route, alphas)
+
+    def _simplex(self) -> Simplex:
+        return Simplex(self.data, self._weights, self._ridge)
 
     def _pivot(self, simplex: Simplex, alphas: Array) -> Iterator[Run]:
         # A certificate's passes over the data serve many points at once.
         batch, done = [], 0
         try:
-            for run in simplex.path(alphas, self._weights):
+            for run in simplex.path(alphas):
                 batch.append(run)
                 done += len(run.points.values)
                 if done == len(alphas) or self._saturated(run.points).any():
                     yield Run.join(batch)
                     batch = []
-        except InfeasibleError as proof:
+        except Blocked:
             if batch:
                 yield Run.join(batch)
-            raise self._explained(simplex, proof, alphas[done]) from None
+            raise self._explained(simplex, alphas[done]) from None
 
     def _propose_conic(self, solver: str, alphas: Array) -> Iterator[Run]:
         from .._solvers.conic import Conic, price_by_thresholds
@@ -195,7 +196,7 @@ class DantzigProblem(PenalisedProblem):
             found = next(answers)
             assert found.dual is not None
             if norms:
-                simplex = Simplex(data, ridge)
+                simplex = self._simplex()
                 simplex.adopt(found.coef[:, 0], found.dual[:, 0])
                 yield from self._pivot(simplex, alpha)
             else:
@@ -211,16 +212,12 @@ class DantzigProblem(PenalisedProblem):
             yield from alphas[: len(piece.objectives), None]
             alphas = alphas[len(piece.objectives) :]
 
-    def _explained(
-        self, simplex: Simplex, proof: InfeasibleError, alpha: float
-    ) -> InfeasibleError:
+    def _explained(self, simplex: Simplex, alpha: float) -> InfeasibleError:
         """The floor and its witness, once checked, with the cause and the remedy."""
-        data, ridge = self.data, self._ridge
-        witness, floor, above = simplex.floor(proof, self._weights)
-        proved = duality.proves_infeasible(data, ridge, alpha, witness)
-        breach = duality.infeasibility(data, ridge, np.array([floor]), above.points)
-        if not (proved and breach[0] <= self._tol):
+        data = self.data
+        if self._ridge or not duality.proves_floor(data, alpha, *simplex.floor):
             raise ArithmeticError("it could not prove infeasibility")
+        floor, witness, _ = simplex.floor
         flat = (data.covariance.diagonal() == 0) & (np.abs(data.delta) > alpha)
         column = name_column(data.feature_names, int(flat.argmax()))
         cause = f", since {column} is constant within each class" * bool(flat.any())
@@ -248,12 +245,12 @@ class DantzigProblem(PenalisedProblem):
 
     def _guess(self, route: str, alphas: Array) -> Run | None:
         """Below the floor, the optimum just above it is the nearest basis."""
-        with suppress(ArithmeticError, InfeasibleError):
-            simplex = Simplex(self.data, self._ridge)
-            try:
-                return next(simplex.path(alphas, self._weights))
-            except InfeasibleError as proof:
-                return simplex.floor(proof, self._weights)[2]
+        simplex = self._simplex()
+        with suppress(ArithmeticError):
+            with suppress(Blocked):
+                return next(simplex.path(alphas))
+            if not self._ridge:
+                return next(simplex.path(np.array([simplex.floor.alpha * (1 + 1e-9)])))
         return None
 
     def _pair(self, run: Run | None) -> tuple[Array, Array] | None:

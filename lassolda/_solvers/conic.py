@@ -31,7 +31,7 @@ class Conic:
 
     def __init__(self, problem: Restricted, price: Price, cheap: bool) -> None:
         self.problem, self.price, self.cheap = problem, price, cheap
-        self.units = problem.form.units
+        self.units, self.declaration = problem.form.units, problem.form.declaration
         self.n, self.p = problem.data.shape
 
     def path(self, alphas: Array, gradient: Array) -> Iterator[Iterate]:
@@ -65,8 +65,10 @@ class Conic:
             try:
                 found = self.problem.solve(alpha, features, features)
             except InfeasibleError:
-                if chosen.all():
+                if chosen.all() and self.declaration.problem.constraints:
                     raise
+                if chosen.all():
+                    raise ArithmeticError("it claims infeasibility") from None
                 chosen[largest(scores * ~chosen, 2 * len(features), -1)] = True
                 continue
             used = self._sizes(found.coef) > _ZERO
@@ -101,7 +103,7 @@ class Conic:
 
     def _is_smooth(self, found: Iterate, outside: Array) -> bool:
         """Whether the penalty, like ridge, has no kink to hold those features at 0."""
-        declaration, d = self.problem.form.declaration, self.units * outside[:, None]
+        declaration, d = self.declaration, self.units * outside[:, None]
         if declaration.problem.constraints or not outside.any():
             return False
         ahead, behind, near, here = (
@@ -138,7 +140,7 @@ class Conic:
             trial = self.problem.solve(alpha, kept, rows)
         except (InfeasibleError, ArithmeticError):
             return None
-        value = self.problem.form.declaration.value
+        value = self.declaration.value
         before, after = (it.fit + it.level * value(it.coef) for it in (found, trial))
         if not after <= before + 1e-12 * abs(before):
             return None

@@ -1,41 +1,47 @@
 """The Dantzig problem by parametric simplex on a screened set of rows and columns."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._data.sample import Sample
-from .._errors import InfeasibleError
 from .._limits import limits
 from .._points import Points, Run
 from .._types import Array
+from .floor import Floor, find_floor
 from .kernels import NOISE
 from .pivoting import OPTIMAL, UNBOUNDED, slide
 from .working_set import WorkingSet, grown, largest, pressure
 
 
+class Blocked(ArithmeticError):
+    """α seems to be below the floor."""
+
+
 class Simplex:
     """A solver that starts each call from the last one's basis."""
 
-    def __init__(self, data: Sample, ridge: float) -> None:
+    def __init__(self, data: Sample, weights: Array, ridge: float) -> None:
         self.delta, self.ridge, self.R = data.delta, ridge, data.covariance.factor
         self.norms = np.sqrt(data.covariance.diagonal() + ridge)
         self.set = WorkingSet(self.R, ridge)
         # Rows: β, −u, and the signs of those that are basic.
         self.state = np.zeros((4, 0))
-        self.pivots = 0
+        self.data, self.weights = data, weights
+        self.pivots = self.operations = 0
 
-    def path(self, alphas: Array, weights: Array) -> Iterator[Run]:
+    def path(self, alphas: Array) -> Iterator[Run]:
         """Runs of solutions and their dual points, at descending alphas.
 
-        Raises InfeasibleError, unchecked, at the first α below the floor.
+        Raises Blocked at the first α below the floor.
         """
         done, ray, first = 0, None, self.pivots
         block = np.zeros((0, 4, len(self.set)))
         while True:
-            fresh, reserve = self._screen(weights, block, ray)
-            valid = self._valid_prefix(block, fresh, weights, alphas[done:])
+            fresh, reserve = self._screen(block, ray)
+            valid = self._valid_prefix(block, fresh, alphas[done:])
             if 0 < valid < len(block):
                 # The block's end went astray, so screen again where it was still right.
                 block, ray = (
@@ -43,8 +49,8 @@ class Simplex:
                     None,
                 )
                 self.state = block[valid].copy()
-                fresh, reserve = self._screen(weights, block, ray)
-                valid = self._valid_prefix(block[:valid], fresh, weights, alphas[done:])
+                fresh, reserve = self._screen(block, ray)
+                valid = self._valid_prefix(block[:valid], fresh, alphas[done:])
             block = grown(block, len(block), 4, len(self.set))
             if valid:
                 yield Run(
@@ -55,17 +61,24 @@ class Simplex:
                 return
             if valid < len(block):
                 self.state = block[valid].copy()
-            elif ray is not None and not self._blocks(ray, fresh, weights):
-                raise self._infeasible(ray)
-            block, ray = self._follow(alphas[done:], weights, reserve)
-            if self.pivots - first > 1000 * len(alphas) + 50 * len(self.set) ** 2:
-                raise ArithmeticError("its pivots went round in a cycle")
-            limits.check(
-                "pivots",
-                self.pivots,
-                f"The Dantzig path to α = {alphas[done]:.4g}",
-                "Take a larger alpha or ridge",
-            )
+            elif ray is not None and not self._blocks(ray, fresh):
+                raise Blocked
+            block, ray = self._follow(alphas[done:], reserve)
+            self._check_progress(alphas, done, first)
+            # Pivots explode on the way to the floor, so look ahead before they do.
+            crowded = np.count_nonzero(self.state[2]) > 0.7 * len(self.data.codes) > 20
+            if crowded and not self.ridge and self.floor.alpha > alphas[done]:
+                raise Blocked
+
+    def _check_progress(self, alphas: Array, done: int, first: int) -> None:
+        if self.pivots - first > 1000 * len(alphas) + 50 * len(self.set) ** 2:
+            raise ArithmeticError("its pivots went round in a cycle")
+        limits.check(
+            "simplex_operations",
+            self.operations,
+            f"The Dantzig path to α = {alphas[done]:.4g}",
+            "Take a larger alpha or ridge",
+        )
 
     def adopt(self, coef: Array, dual: Array) -> None:
         """Start from the basis that another solver's answer shows, if it shows one."""
@@ -80,29 +93,20 @@ class Simplex:
         basis = (self.set.gram / norms / norms[:, None])[x[0] != 0][:, x[1] != 0]
         self.state = np.vstack([x, np.sign(x)]) * (np.linalg.cond(basis) < 1e8)
 
-    def floor(self, proof: InfeasibleError, weights: Array) -> tuple[Array, float, Run]:
-        """Raise a witness's bound on α until the problem is feasible there.
+    @cached_property
+    def floor(self) -> Floor:
+        """The least feasible α, if there is no ridge."""
+        try:
+            return find_floor(self.data, np.isfinite(self.weights))
+        except np.linalg.LinAlgError:
+            raise ArithmeticError("its basis lost rank") from None
 
-        Returns the best witness, its bound, and the optimum just above that.
-        """
-        best: Any = proof
-        while True:
-            try:
-                (run,) = self.path(np.array([best.floor]) * (1 + 1e-12), weights)
-                return best.witness, best.floor, run
-            except InfeasibleError as better:
-                if not better.floor > best.floor:
-                    raise ArithmeticError("its floor did not settle") from None
-                best = better
-
-    def _follow(
-        self, alphas: Array, weights: Array, budget: int
-    ) -> tuple[Array, Array | None]:
+    def _follow(self, alphas: Array, budget: int) -> tuple[Array, Array | None]:
         """The states at as many alphas as the budget allows, and any endless ray."""
         features, gram, m = self.set.features, self.set.gram, len(self.set)
         x, signs = self.state[:2], self.state[2:]
         values = np.stack([self.delta[features], np.zeros(m)]) - x @ gram
-        bounds = np.stack([np.zeros(m), weights[features]])
+        bounds = np.stack([np.zeros(m), self.weights[features]])
         basis, k = np.zeros((2, m + 1), dtype=np.intp), int(np.count_nonzero(signs[0]))
         basis[:, :k] = signs.nonzero()[1].reshape(2, k)
         order = min(m, k + budget) + 1
@@ -129,16 +133,15 @@ class Simplex:
                 break
             block.append(self.state.copy())
         self.pivots += max(budget - left, 1)
+        self.operations += (budget - left) * m * k
         states = np.array(block).reshape(len(block), 4, m)
         return states, ray if status == UNBOUNDED else None
 
-    def _screen(
-        self, weights: Array, block: Array, ray: Array | None
-    ) -> tuple[Array, int]:
+    def _screen(self, block: Array, ray: Array | None) -> tuple[Array, int]:
         """Admit the rows and columns nearest to binding. Returns slots and number."""
         basic = int(np.count_nonzero(self.state[2]))
         reserve = 40 + basic // 2
-        if len(self.set) == len(weights):
+        if len(self.set) == len(self.weights):
             return np.empty(0, int), 4 * reserve
         if basic or ray is not None:
             x = self.state[:2] if ray is None else np.vstack([self.state[:2], ray])
@@ -146,19 +149,17 @@ class Simplex:
             products[:, self.set.features] += self.ridge * x
             scores = [
                 np.abs(self.delta - products[0]),
-                *pressure(products[1:], weights),
+                *pressure(products[1:], self.weights),
             ]
         else:
-            scores = [np.abs(self.delta), pressure(self.delta, weights)]
+            scores = [np.abs(self.delta), pressure(self.delta, self.weights)]
         wanted = np.concatenate([largest(score, basic + reserve) for score in scores])
         pinned: Any = block[:, 2:].any(axis=(0, 1)) | self.state[2:].any(axis=0)
         fresh = self.set.admit(wanted, pinned if ray is None else pinned | (ray != 0))
         self.state = grown(self.state, 4, len(self.set))
         return fresh, reserve
 
-    def _valid_prefix(
-        self, block: Array, fresh: Array, weights: Array, alphas: Array
-    ) -> int:
+    def _valid_prefix(self, block: Array, fresh: Array, alphas: Array) -> int:
         """How many leading states of the block the newly admitted features allow."""
         features = self.set.features[fresh]
         x = grown(block[:, :2], len(block), 2, len(self.set))
@@ -167,22 +168,17 @@ class Simplex:
         sizes = np.abs(x) @ self.norms[self.set.features]
         excess = np.abs(values) - NOISE * sizes[..., None] * self.norms[features]
         spoiled = (excess[:, 0] > alphas[: len(block), None]).any(axis=1)
-        spoiled |= (excess[:, 1] > weights[features]).any(axis=1)
+        spoiled |= (excess[:, 1] > self.weights[features]).any(axis=1)
         return int(spoiled.argmax()) if spoiled.any() else len(block)
 
-    def _blocks(self, ray: Array, fresh: Array, weights: Array) -> bool:
+    def _blocks(self, ray: Array, fresh: Array) -> bool:
         """Whether a newly admitted column ends the ray."""
         ray, features = grown(ray, len(self.set)), self.set.features[fresh]
         noise = (
             1e-11 * self.norms[features] * (np.abs(ray) @ self.norms[self.set.features])
         )
         moves = np.abs(self.set.gram[fresh] @ ray) > noise
-        return bool((moves & np.isfinite(weights[features])).any())
-
-    def _infeasible(self, ray: Array) -> InfeasibleError:
-        witness = np.zeros(len(self.delta))
-        witness[self.set.features[: len(ray)]] = -ray / np.abs(ray).sum()
-        return InfeasibleError("", witness, float(self.delta @ witness))
+        return bool((moves & np.isfinite(self.weights[features])).any())
 
     def _points(self, values: Array) -> Points:
         """Basic variables that are zero but for rounding become literal zeros."""
