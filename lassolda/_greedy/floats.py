@@ -66,7 +66,9 @@ class FloatSelection(SampleSelection):
             self._screen.open[found.columns[redundant]] = False
         if not gains.any():
             return None
-        winner = np.argmax(gains[:, 2] >= gains[:, 1].max())
+        # A column whose gain is very uncertain does not tie with a clear leader.
+        close = gains[:, 0] >= gains[:, 0].max() * (1 - 2**-10)
+        winner = np.argmax(close & (gains[:, 2] >= gains[:, 1].max()))
         if len(contenders) > 1:
             found = self._measure(contenders[[winner]])
         gain, _, most = gains[winner].tolist()
