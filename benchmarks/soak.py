@@ -35,7 +35,7 @@ class Case(NamedTuple):
     method: str
     label: str
     data: ll.Sample
-    unrounded: ll.Sample | None  # the X that was meant, if float64 only just misses it
+    unrounded: ll.Sample | None  # the X that was meant, where float64 cannot hold it
     weights: np.ndarray | None
     share: float  # of α_max
     smooth: bool  # with an elastic net, or a Dantzig ridge
@@ -90,8 +90,7 @@ def draw(number):
     if rng.random() < 0.25:
         data = data.standardized()
         X = X / fractions(data.scale)
-    lost = abs(fractions(floats) / fractions(data.scale) - X)
-    if lost.any() and (lost <= 1e-12 * data.deviations).all(where=data.deviations > 0):
+    if (fractions(floats) / fractions(data.scale) != X).any():
         unrounded = ll.Sample(X, y, counts)
     weights = rng.choice([0, 0.5, 1, 1, 3, np.inf], p) if rng.random() < 0.2 else None
     share = rng.choice([0, 1e-6, 1e-3, 0.05, 0.25, 0.5, 1, *rng.random(5)])

@@ -1,5 +1,7 @@
 """Small problems of the kinds on which benchmarks/soak.py caught a float route."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -58,3 +60,33 @@ def test_road_survives_a_root_that_rounding_moves():
     alphas = problem.alpha_max * (1e-6 + np.array([0.6, 0.2, 0.01, 0]))
     optima = [float(problem.solve(alpha, exact=True).objective) for alpha in alphas]
     assert problem.path(alphas).objectives == pytest.approx(optima, rel=1e-9)
+
+
+def test_doubt_about_a_near_copy_does_not_tie_it_with_a_clear_winner():
+    X = [
+        [0.0, 0.0, 0.0],
+        [-2.1777175190146636, 2.177717519021826, 1.9042857885360718],
+        [-0.8622654897902748, 0.8622654897917528, 0.4215136766433716],
+        [-2.827614401835149, 2.8276144018454943, 2.5718588829040527],
+    ]
+    data = ll.Sample(X, [0, 1, 1, 1])
+    exact = ll.greedy_search(data, exact=True)
+    assert ll.greedy_search(data).order[1] == exact.order[1] == 2
+
+
+def test_a_named_solver_is_not_believed_when_it_says_infeasible():
+    digits = [
+        [-1, 1, 0, 2, 2, 2, 0, -2, 1, 1, 2],
+        [1, -2, 1, 0, -1, 2, 1, 0, -1, 1, 1],
+        [1, -1, 0, 2, 0, 1, -1, -2, -2, -1, -1],
+        [0, 2, 2, -2, 2, 1, 1, 2, 2, 2, -2],
+        [0, 2, 2, 0, -2, 1, 1, 2, 1, -1, -1],
+    ]
+    units = [10, 1e-6, 1e6, 1e-8, 1e8, 1e8, 1e-4, 100, 1e-8, 10, 100]
+    weights = [np.inf, np.inf, 3, 1, 0, 0, 0.5, 0.5, np.inf, 0, 3]
+    data = ll.Sample(np.multiply(digits, units), [0, 1, 0, 0, 1])
+    problem = ll.DantzigProblem(data, ll.L1(weights), ridge=14.4)
+    alpha = problem.alpha_max / 20
+    optimum = float(problem.solve(alpha, exact=True).objective)
+    with suppress(ll.SolverError):  # it may fail, but must not raise InfeasibleError
+        assert problem.solve(alpha, "CLARABEL").objective == pytest.approx(optimum)
