@@ -36,7 +36,7 @@ ESTIMATORS = {
     "ℓ1-logistic": GridSearchCV(
         LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0),
         {"C": np.geomspace(0.015, 0.15, 8)},
-        scoring="neg_log_loss",
+        scoring="roc_auc",  # the log loss rewards a weak penalty, to undo shrinkage
     ),
 }
 GREEDY = ["GreedyLDA", 'GreedyLDA(tau="cv")']
