@@ -76,6 +76,7 @@ class TestProblems:
         weighted = Problem(ll.Sample(X, Y, counts))
         repeated = Problem(ll.Sample(X.repeat(counts, axis=0), Y.repeat(counts)))
         assert weighted.alpha_max == pytest.approx(repeated.alpha_max, rel=1e-11)
+        assert_allclose(weighted.grid(5), repeated.grid(5), rtol=1e-11)
         alpha = repeated.grid(5)[2]
         expected = repeated.solve(alpha).coef
         assert_allclose(solve(weighted, alpha, route).coef, expected, rtol=1e-10)

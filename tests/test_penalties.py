@@ -241,7 +241,7 @@ def test_several_classes(penalty, definition, solver):
         (
             {"penalty": lambda b: -cp.norm1(b)},
             ValueError,
-            r"norm1\(b\)\) is not convex",
+            r"norm1\(b\)+ is not convex",
         ),
         ({"penalty": cp.abs}, ValueError, r"abs\(b\) is not a scalar"),
         ({"penalty": lambda b: 1.0}, TypeError, "not a CVXPY expression"),

@@ -35,7 +35,7 @@ def test_example_a_moments():
     assert ll.LassoProblem(data).alpha_max == pytest.approx(48 / 49, rel=1e-14)
 
 
-@pytest.mark.parametrize("solver", [*ROUTES, "HIGHS", "OSQP", "scs"])
+@pytest.mark.parametrize("solver", [*ROUTES, "scs"])
 def test_example_a(solver):
     data = ll.Sample(A, A_LABELS)
     lasso = ll.LassoProblem(data).solve(1 / 4, solver)

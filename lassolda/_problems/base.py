@@ -72,7 +72,7 @@ class Problem(ABC):
             "auto" takes the fastest route, and tries others if it fails. Any other
             name, such as "CLARABEL" or "ECOS", is that of a solver in CVXPY.
         exact : bool
-            Solve in rationals; `solver` then only supplies the first guess.
+            Solve in rationals, from a first guess in floats.
 
         Raises
         ------

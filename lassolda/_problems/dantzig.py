@@ -99,11 +99,9 @@ class DantzigProblem(PenalisedProblem):
         return self._norms.weights if self._norms else np.ones(self.data.shape[1])
 
     def _span(self, depth: float) -> tuple[float, float]:
-        top, shares = (
-            self.alpha_max,
-            np.geomspace(1, depth, 2 - int(20 * np.log(depth))),
-        )
-        reached = 0
+        """Scouts the ℓ1 path in steps of 5%, until it saturates or meets the floor."""
+        shares = np.geomspace(1, depth, 2 - int(20 * np.log(depth)))
+        top, reached = self.alpha_max, 0
         with suppress(ArithmeticError):
             for run in self._simplex().path(top * shares):
                 room = ~self._saturated(run.points)
@@ -119,10 +117,21 @@ class DantzigProblem(PenalisedProblem):
 
     def _saturated(self, points: Points) -> Array:
         """Where, on wide data, the support is so large that pivots would explode."""
-        rows, p = int(np.count_nonzero(self.data.weights)), self.data.shape[1]
-        most = min(rows, max(rows / 2, 100)) if self._ridge else 0.6 * rows
-        sizes = np.count_nonzero(points.values, axis=(1, 2))
-        return (p > rows - 2) & (np.maximum.accumulate(sizes) > most)
+        sizes = np.maximum.accumulate(np.count_nonzero(points.values, axis=(1, 2)))
+        rows, p = self._distinct_rows, self.data.shape[1]
+        most = max(rows / 2, 100) if self._ridge else 0.6 * rows
+        return (p > rows - 2) & (sizes > most)
+
+    @cached_property
+    def _distinct_rows(self) -> int:
+        """Counted on a random projection, so that repeats count as weights do."""
+        data, rng = self.data, np.random.default_rng(0)
+        mix = rng.standard_normal(data.shape[1]) / np.where(
+            data.deviations, data.deviations, 1
+        )
+        used = data.weights > 0
+        scores = np.sort(data.design.dot(mix)[used] / data.design.root[used])
+        return 1 + int((np.diff(scores) > 1e-10 * np.ptp(scores)).sum())
 
     def _covers(self, norms: Norms | None) -> bool:
         return norms is not None and norms.is_l1
@@ -141,11 +150,11 @@ class DantzigProblem(PenalisedProblem):
 
     def _optimal_dual(self, alphas: Array) -> Points:
         """Any optimal dual point proves any optimum. Without one, nothing passes."""
-        with suppress(InfeasibleError, ArithmeticError):
-            run = next(self._propose_convex(self._default_routes()[0], alphas))
-            assert run.duals
-            return run.duals
-        return Points.of(np.zeros(self.data.shape[1]))
+        try:
+            duals = self._solve_one(alphas, self._default_routes()).run.duals
+        except InfeasibleError:
+            duals = None
+        return duals or Points.of(np.zeros(self.data.shape[1]))
 
     def _default_routes(self) -> list[str]:
         if self._norms is None:
@@ -176,21 +185,17 @@ class DantzigProblem(PenalisedProblem):
             raise self._explained(simplex, alphas[done]) from None
 
     def _propose_conic(self, solver: str, alphas: Array) -> Iterator[Run]:
-        from .._solvers.conic import Conic, price_by_thresholds
+        from .._solvers.conic import ByProx, ByThresholds
         from .._solvers.restricted import Iterate, RestrictedDantzig
 
         data, form, norms, ridge = self.data, self._form, self._norms, self._ridge
 
-        def price(alpha: float, found: Iterate) -> Array:
+        def step(alpha: float, found: Iterate) -> Array:
             assert found.dual is not None
-            step = proximal.dantzig_step(data, form, ridge, found.coef, found.dual)
-            return np.abs(step[:, 0])
+            return proximal.dantzig_step(data, form, ridge, found.coef, found.dual)
 
-        conic = Conic(
-            RestrictedDantzig(data, form, solver, not norms, ridge),
-            price_by_thresholds(norms, form.units) if norms else price,
-            cheap=bool(norms),
-        )
+        restricted = RestrictedDantzig(data, form, solver, not norms, ridge)
+        conic = ByThresholds(restricted, norms) if norms else ByProx(restricted, step)
         answers = conic.path(alphas, data.delta[:, None])
         for alpha in self._feasible(alphas):
             found = next(answers)

@@ -128,30 +128,27 @@ class LassoProblem(PenalisedProblem):
             yield from self._propose_conic(route, alphas)
 
     def _propose_conic(self, solver: str, alphas: Array) -> Iterator[Run]:
-        from .._solvers.conic import Conic, price_by_thresholds
+        from .._solvers.conic import ByProx, ByThresholds
         from .._solvers.restricted import Iterate, RestrictedLasso
 
         data, form, norms = self.data, self._form, self._norms
+        restricted = RestrictedLasso(data, form, solver, tight=not norms)
+        if norms:
+            starts = ByThresholds(restricted, norms).path(alphas, data.correlations)
+            for alpha, start in zip(alphas[:, None], starts, strict=True):
+                yield self._native(start.coef)(alpha, norms)
+            return
 
-        def price(alpha: float, found: Iterate) -> Array:
-            step = proximal.lasso_step(data, form, alpha, found.coef)
-            return np.linalg.norm(step, axis=1)
+        def step(alpha: float, found: Iterate) -> Array:
+            return proximal.lasso_step(data, form, alpha, found.coef)
 
-        conic = Conic(
-            RestrictedLasso(data, form, solver, tight=not norms),
-            price_by_thresholds(norms, form.units) if norms else price,
-            cheap=bool(norms),
-        )
-        if "_top" in vars(self) and not norms:
+        if "_top" in vars(self):
             # An interior-point method is at its least accurate at α_max itself.
             for _ in alphas[alphas >= self.alpha_max]:
                 yield Run(Points.of(np.zeros(data.coef_shape)))
             alphas = alphas[alphas < self.alpha_max]
-        for i, found in enumerate(conic.path(alphas, data.correlations)):
-            if norms:
-                yield self._native(conic.rounded(found))(alphas[[i]], norms)
-            else:
-                yield Run(Points.of(found.coef))
+        for found in ByProx(restricted, step).path(alphas, data.correlations):
+            yield Run(Points.of(found.coef))
 
     def _propose_concave(
         self, penalty: Concave, route: str, alphas: Array

@@ -92,22 +92,18 @@ class RoadProblem(Problem):
         from .._penalties.cone import ConeForm
         from .._penalties.declaration import Declaration
         from .._penalties.norms import Norms
-        from .._solvers.conic import Conic, price_by_thresholds
+        from .._solvers.conic import ByThresholds
         from .._solvers.restricted import RestrictedRoad
 
         data, delta = self.data, self.data.delta[:, None]
         norms = Norms(np.ones(len(delta)))
         declaration = Declaration(norms, None, data.coef_shape)
         form = ConeForm(declaration, data.deviations, delta)
-        conic = Conic(
-            RestrictedRoad(data, form, solver, tight=False),
-            price_by_thresholds(norms, form.units),
-            cheap=True,
-        )
+        conic = ByThresholds(RestrictedRoad(data, form, solver, tight=False), norms)
         for i, found in enumerate(conic.path(alphas, delta)):
             # The Lasso's optimum is the multiple of w that fits the labels best.
             q = data.proportions.prod()
-            start = conic.rounded(found) * 2 * q / (found.fit + 2 * q)
+            start = found.coef * 2 * q / (found.fit + 2 * q)
             yield Run(RoadHomotopy(data, start).directions(alphas[[i]]))
 
     def _solve_exactly(self, alpha: Number, guess: Run | None) -> Solution:

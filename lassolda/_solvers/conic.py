@@ -1,10 +1,6 @@
-"""Any convex penalty, by a CVXPY solver on a working set of features.
+"""Any convex penalty, by a CVXPY solver on a working set of features."""
 
-The gradient suggests features cheaply, but is no proof for a coupled penalty. The
-last word belongs to `price`, a proximal step on all p features: its new non-zeros
-join the set, and when there are none the restricted optimum is the optimum.
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -19,18 +15,12 @@ from .working_set import largest
 _ZERO = 1e-7
 _FIRST = 32
 
-Price = Callable[[float, Iterate], Array]
 
+class Conic(ABC):
+    """Grows a working set until no feature wants in, and carries it along the path."""
 
-class Conic:
-    """A solver that carries its working set from one α to the next.
-
-    `price` gives the length of each feature's proximal step. If `cheap`, it is asked
-    in every round, and another solver is left to find the zeros.
-    """
-
-    def __init__(self, problem: Restricted, price: Price, cheap: bool) -> None:
-        self.problem, self.price, self.cheap = problem, price, cheap
+    def __init__(self, problem: Restricted) -> None:
+        self.problem = problem
         self.units, self.declaration = problem.form.units, problem.form.declaration
         self.n, self.p = problem.data.shape
 
@@ -38,68 +28,122 @@ class Conic:
         """The optima at descending alphas, given the gradient at β = 0."""
         chosen = np.zeros(self.p, dtype=bool)
         for alpha in map(float, alphas):
-            scores = self._scores(gradient)
+            scores = np.linalg.norm(gradient, axis=1)
             chosen[largest(scores * ~chosen, _FIRST + chosen.sum() // 4)] = True
-            found, whole = self._solve(alpha, chosen, scores)
+            found = self._settle(alpha, chosen, scores)
             yield found
             gradient, chosen = found.gradient, self._sizes(found.coef) > _ZERO
             if found.dual is not None:
-                chosen |= self._binding(found.dual)
-            chosen |= whole and chosen.mean() > 0.5
+                multipliers = self._sizes(found.dual)
+                chosen |= multipliers > _ZERO * multipliers.max()
 
-    def rounded(self, found: Iterate) -> Array:
-        """The coefficients less their noise, as a start for a solver that polishes."""
-        sizes = self._sizes(found.coef)
-        return found.coef * (sizes > 1e-5 * sizes.max())[:, None]
+    @abstractmethod
+    def _settle(self, alpha: float, chosen: Array, scores: Array) -> Iterate:
+        """The optimum, from a first working set that is grown in place."""
 
-    def _solve(
-        self, alpha: float, chosen: Array, scores: Array
-    ) -> tuple[Iterate, bool]:
-        guesses, spent = 0 if self.cheap else 4, 0
+    def _solve(self, alpha: float, chosen: Array, scores: Array) -> Iterate:
+        """The optimum on the chosen features, or on more if that is infeasible."""
         while True:
-            # Rounds are cut short before they cost as much as the whole problem.
-            spent += 0 if self.cheap else chosen.sum()
-            if max(chosen.sum(), spent) > self.p / 2 or not chosen.any():
+            if not 0 < chosen.sum() <= self.p / 2:
                 chosen[:] = True
             features = np.flatnonzero(chosen)
             try:
-                found = self.problem.solve(alpha, features, features)
+                return self.problem.solve(alpha, features, features)
             except InfeasibleError:
                 if chosen.all() and self.declaration.problem.constraints:
                     raise
                 if chosen.all():
                     raise ArithmeticError("it claims infeasibility") from None
                 chosen[largest(scores * ~chosen, 2 * len(features), -1)] = True
-                continue
-            used = self._sizes(found.coef) > _ZERO
-            room = max(_FIRST, used.sum())
-            wanted = np.zeros(self.p, dtype=bool)
-            if found.excess is not None:
-                wanted[largest(found.excess * ~chosen, room)] = True
-            if guesses and used[features].all() and self._is_smooth(found, ~chosen):
-                wanted[:] = True
-            elif guesses:
+
+    def _room(self, found: Iterate) -> int:
+        """How many features one round may add: enough to double the support."""
+        return max(_FIRST, int((self._sizes(found.coef) > _ZERO).sum()))
+
+    def _breached(self, found: Iterate, chosen: Array) -> Array:
+        """The rows of Dantzig's constraint that were left out and do not hold."""
+        if found.excess is None:
+            return np.empty(0, dtype=int)
+        return largest(found.excess * ~chosen, self._room(found))
+
+    def _sizes(self, coef: Array) -> Array:
+        return np.linalg.norm(coef / self.units, axis=1)
+
+
+class ByThresholds(Conic):
+    """For a sum of norms, whose zeros the gradient alone decides.
+
+    Its answers are starts, for a native solver to polish.
+    """
+
+    def __init__(self, problem: Restricted, norms: Norms) -> None:
+        super().__init__(problem)
+        self.norms = norms
+
+    def _settle(self, alpha: float, chosen: Array, scores: Array) -> Iterate:
+        while True:
+            found = self._solve(alpha, chosen, scores)
+            pulls = np.linalg.norm(found.gradient, axis=1)
+            excess = self.norms.excess(pulls, found.level)
+            excess *= (excess > 1e-6 * pulls) * ~chosen * self.units[:, 0]
+            entering = largest(excess, self._room(found))
+            wanted = np.append(entering, self._breached(found, chosen))
+            if not len(wanted):
+                sizes = self._sizes(found.coef)[:, None]
+                return found._replace(coef=found.coef * (sizes > 1e-5 * sizes.max()))
+            chosen[wanted] = True
+
+
+class ByProx(Conic):
+    """For any penalty, also one that couples features.
+
+    The gradient suggests features cheaply, but proves nothing. The last word belongs
+    to `step`, a proximal step on all p features: its new non-zeros join the set, and
+    when there are none the restricted optimum is the optimum.
+    """
+
+    def __init__(
+        self, problem: Restricted, step: Callable[[float, Iterate], Array]
+    ) -> None:
+        super().__init__(problem)
+        self.step = step
+
+    def _settle(self, alpha: float, chosen: Array, scores: Array) -> Iterate:
+        guesses, spent = 4, 0
+        while True:
+            # Rounds are cut short before they cost as much as the whole problem.
+            spent += chosen.sum()
+            chosen |= spent > self.p / 2
+            found = self._solve(alpha, chosen, scores)
+            wanted = self._breached(found, chosen)
+            if guesses:
                 guesses -= 1
-                scores = self._scores(found.gradient)
-                idle = scores[chosen & ~used]
-                if len(idle) or len(features) < self.n:
-                    bar = np.max(idle, initial=0)
-                    wanted[largest(scores * ~chosen, room, bar)] = True
-            if self.cheap or not wanted.any():
-                if not self.cheap:
-                    guesses, found = 0, self._with_zeros(alpha, found, features)
-                if chosen.all():
-                    return found, True
-                steps = self.price(alpha, found) * ~chosen
-                if self.cheap:
-                    wanted[largest(steps, room, _ZERO)] = True
-                elif (steps > _ZERO).sum() > 0.8 * (~chosen).sum():
-                    wanted[:] = True
-                else:
-                    wanted[largest(steps, 4 * room, _ZERO)] = True
-            if not wanted.any():
-                return found, False
-            chosen |= wanted
+                wanted = np.append(wanted, self._suggested(found, chosen))
+            if not len(wanted):
+                guesses = 0
+                found = self._with_zeros(alpha, found, np.flatnonzero(chosen))
+                wanted = self._entering(alpha, found, chosen)
+            if not len(wanted):
+                return found
+            chosen[wanted] = True
+
+    def _suggested(self, found: Iterate, chosen: Array) -> Array:
+        """The features that pull harder than any that the penalty holds at zero."""
+        pulls = np.linalg.norm(found.gradient, axis=1)
+        idle = pulls[chosen & (self._sizes(found.coef) <= _ZERO)]
+        if not len(idle) and self._is_smooth(found, ~chosen):
+            return np.flatnonzero(~chosen)
+        if not len(idle) and chosen.sum() >= self.n:
+            return np.empty(0, dtype=int)
+        return largest(pulls * ~chosen, self._room(found), idle.max(initial=0))
+
+    def _entering(self, alpha: float, found: Iterate, chosen: Array) -> Array:
+        """The features that the proximal step moves; all of them, if it is dense."""
+        outside = np.flatnonzero(~chosen)
+        moves = np.linalg.norm(self.step(alpha, found)[outside], axis=1)
+        if (moves > _ZERO).sum() > 0.8 * len(outside):
+            return outside
+        return outside[largest(moves, 4 * self._room(found), _ZERO)]
 
     def _is_smooth(self, found: Iterate, outside: Array) -> bool:
         """Whether the penalty, like ridge, has no kink to hold those features at 0."""
@@ -134,8 +178,9 @@ class Conic:
         """The optimum on `kept`, if it is as good as `found`."""
         if not len(kept):
             zero = found._replace(coef=0 * found.coef)
-            optimal = found.dual is None and self.price(alpha, zero).max() < 3e-6
-            return zero if optimal else None
+            if found.dual is None and np.abs(self.step(alpha, zero)).max() < 3e-6:
+                return zero
+            return None
         try:
             trial = self.problem.solve(alpha, kept, rows)
         except (InfeasibleError, ArithmeticError):
@@ -146,24 +191,3 @@ class Conic:
             return None
         # A dual point must hold for the dropped features too.
         return trial if found.dual is None else found._replace(coef=trial.coef)
-
-    def _sizes(self, coef: Array) -> Array:
-        return np.linalg.norm(coef / self.units, axis=1)
-
-    def _binding(self, dual: Array) -> Array:
-        sizes = self._sizes(dual)
-        return sizes > _ZERO * sizes.max()
-
-    def _scores(self, gradient: Array) -> Array:
-        return np.linalg.norm(gradient, axis=1)
-
-
-def price_by_thresholds(norms: Norms, units: Array) -> Price:
-    """The cheap price of a sum of norms, whose zeros the gradient alone decides."""
-
-    def price(alpha: float, found: Iterate) -> Array:
-        sizes = np.linalg.norm(found.gradient, axis=1)
-        excess = norms.excess(sizes, found.level) * units[:, 0]
-        return excess / (excess.max() or 1) * (excess > 1e-6 * sizes * units[:, 0])
-
-    return price
