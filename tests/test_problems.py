@@ -15,6 +15,7 @@ from sklearn.linear_model import Lasso
 from synthetic import A_LABELS, A, shifted
 
 import lassolda as ll
+from lassolda._certificates.products import notable_products
 
 ROUTES = ["auto", *plain_cvxpy.SOLVERS]
 PROBLEMS = {
@@ -244,3 +245,23 @@ def test_limits_refuse_and_can_be_lifted(monkeypatch, limit, call):
         call(data)
     monkeypatch.setattr(ll.limits, limit, np.inf)
     assert call(data)
+
+
+@pytest.mark.parametrize("point", range(1, 29, 3))
+def test_a_long_path_is_checked_between_its_anchors(point):
+    X, y = shifted(30, 800)
+    data = ll.Sample(X, y)
+    problem = ll.LassoProblem(data)
+    alphas = problem.grid(30, 0.5)
+    path = problem.path(alphas).coefs.toarray()
+    residuals = data.Y.T - path @ (X - X.mean(axis=0)).T
+    residuals[point] += 2 * np.random.default_rng(point).standard_normal(30) / 3
+    products = residuals @ (X - X.mean(axis=0)) / 30
+    violators = np.flatnonzero((np.abs(products) > alphas[:, None]).any(axis=0))
+    vectors = residuals[..., None] / np.sqrt(30)
+    rows, found = notable_products(
+        data.design, data.deviations, vectors, alphas, np.ones(800), np.empty(0, int)
+    )
+    assert set(violators) <= set(rows)
+    assert len(rows) < 400
+    assert_allclose(found[..., 0], products[:, rows], atol=1e-12)

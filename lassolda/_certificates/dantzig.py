@@ -26,7 +26,9 @@ def certify(
     R, u = data.covariance.factor, duals.values[..., 0]
     norms = np.sqrt(data.covariance.diagonal() + ridge)
     kept = np.union1d(points.features, duals.features)
-    rows, Su = notable_products(R, fitted(R, duals), np.ones(len(u)), weights, kept)
+    rows, Su = notable_products(
+        R, norms, fitted(R, duals), np.ones(len(u)), weights, kept
+    )
     Su = np.abs(Su + ridge * duals.on(rows))[..., 0]
     noise = ROUNDING * np.outer(np.abs(u) @ norms[duals.features], norms[rows])
     scaling, forgiven = dual_scaling(Su, weights[rows], noise)
@@ -47,12 +49,12 @@ def certify(
 def infeasibility(data: Sample, ridge: float, alphas: Array, points: Points) -> Array:
     """The worst excess of |Sβ − δ| over α, each row over the size of its terms."""
     R, delta = data.covariance.factor, data.delta
-    fits = fitted(R, points)
+    fits, norms = fitted(R, points), np.sqrt(data.covariance.diagonal())
     rows, residuals = notable_products(
-        R, fits, alphas, np.ones(len(delta)), points.features, delta
+        R, norms, fits, alphas, np.ones(len(delta)), points.features, delta
     )
     residuals = np.abs(residuals + ridge * points.on(rows))[..., 0]
-    spread = np.linalg.norm(fits, axis=1) * np.sqrt(data.covariance.diagonal()[rows])
+    spread = np.linalg.norm(fits, axis=1) * norms[rows]
     terms = alphas[:, None] + np.abs(delta[rows]) + spread
     return ratio(np.maximum(residuals - alphas[:, None], 0), terms).max(1, initial=0)
 

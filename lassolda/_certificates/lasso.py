@@ -68,8 +68,9 @@ def _audit(
     data: Sample, norms: Norms, alphas: Array, points: Points, r: Array, theta: Array
 ) -> _Audit:
     if norms.groups is None:
-        kept = points.features
-        rows, G = notable_products(data.design, theta, alphas, norms.weights, kept)
+        rows, G = notable_products(
+            data.design, data.deviations, theta, alphas, norms.weights, points.features
+        )
     else:
         rows, G = _notable_groups(data, norms, alphas, theta, points.features)
     norms, B, alpha = norms.restricted(rows), points.on(rows), alphas[:, None]

@@ -1,5 +1,8 @@
 """Products with all p columns, and the rounding that they carry."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from .._data.operators import Centred
@@ -8,6 +11,8 @@ from .._types import Array
 
 # A product xᵀv is trusted to this multiple of ‖x‖‖v‖.
 ROUNDING = 64 * np.finfo(float).eps
+# On a path, every so many points are multiplied by all columns.
+_STRIDE = 7
 
 
 def fitted(A: Centred, points: Points) -> Array:
@@ -17,6 +22,7 @@ def fitted(A: Centred, points: Points) -> Array:
 
 def notable_products(
     A: Centred,
+    lengths: Array,
     vectors: Array,
     levels: Array,
     weights: Array,
@@ -25,10 +31,12 @@ def notable_products(
 ) -> tuple[Array, Array]:
     """The rows of Aᵀ·vectors[i] − offset that may exceed levels[i]·weights in norm.
 
-    All p rows are computed; the others are dropped at once, to save memory.
+    Each of the other rows is shown not to, and dropped at once to save memory.
 
     Parameters
     ----------
+    lengths : ndarray of shape (p,)
+        Upper bounds on the norms of A's columns.
     vectors : ndarray of shape (m, n, d)
     levels : ndarray of shape (m,)
     weights, offset : ndarray of shape (p,)
@@ -40,25 +48,56 @@ def notable_products(
     rows : ndarray of int, of shape (s,), sorted
     products : ndarray of shape (m, s, d)
     """
-    m, n, d = vectors.shape
-    notable = np.zeros(A.shape[1], dtype=bool)
+    (m, _, d), p = vectors.shape, A.shape[1]
+    notable = np.zeros(p, dtype=bool)
     notable[kept] = True
     # Dividing by the levels first leaves one bound for each column.
-    units = np.where(levels > 1e-100, levels, 1)[:, None, None]
-    bounds = (
-        weights * (1 - 1e-12) if (levels > 1e-100).all() else np.zeros(len(weights))
-    )
-    flat = (vectors / units).transpose(1, 0, 2).reshape(n, m * d)
-    found = []
-    for block, products in A.tdot_blocks(flat):
-        products = products.reshape(m, d, -1)
-        if offset is not None:
-            products -= offset[block] / units
-        sizes = np.abs(products[:, 0]) if d == 1 else np.linalg.norm(products, axis=1)
+    positive = levels > 1e-100
+    units = np.where(positive, levels, 1)[:, None, None]
+    bounds = weights * (1 - 1e-12) if positive.all() else np.zeros(p)
+    vectors = vectors / units
+
+    def scan(at: Any, columns: Array | None) -> Iterator[tuple[Any, Array, Array]]:
+        flat = vectors[at].transpose(1, 0, 2).reshape(A.shape[0], -1)
+        for block, products in A.tdot_blocks(flat, columns):
+            products = products.reshape(-1, d, products.shape[1])
+            if offset is not None:
+                products -= offset[block] / units[at]
+            sizes = abs(products[:, 0]) if d == 1 else np.linalg.norm(products, axis=1)
+            yield block, products, sizes
+
+    doubtful = None
+    falling = positive.all() and (np.diff(levels) < 0).all()
+    if falling and m > 2 * _STRIDE and 4 * len(kept) < p:
+        anchors, radii = _cover(vectors, 1 / levels)
+        for block, _, sizes in scan(anchors, None):
+            sizes += radii[:, None] * lengths[block]
+            notable[block] |= ~(sizes.max(axis=0) <= bounds[block])
+        doubtful = np.flatnonzero(notable) if notable.mean() < 0.5 else None
+        notable[:], notable[kept] = False, True
+    found = [np.empty((m, d, 0))]
+    for block, products, sizes in scan(slice(None), doubtful):
         notable[block] |= ~(sizes.max(axis=0) <= bounds[block])
         found.append(products[:, :, notable[block]])
     products = np.concatenate(found, axis=2) * units
     return np.flatnonzero(notable), products.transpose(0, 2, 1)
+
+
+def _cover(vectors: Array, times: Array) -> tuple[Array, Array]:
+    """A few anchors on a path of vectors, and how far the path strays beside each.
+
+    A vector is a convex combination of the two anchors around its time, plus an error
+    e. So a column's product with it is no larger than one of its products with them,
+    plus ‖column‖·‖e‖. The same holds after subtracting offset·time.
+    """
+    anchors = np.append(np.arange(0, len(times) - 1, _STRIDE), len(times) - 1)
+    places = np.arange(len(anchors))
+    mix = np.maximum(
+        1 - abs(np.interp(times, times[anchors], places) - places[:, None]), 0
+    )
+    flat = vectors.reshape(len(times), -1)
+    errors = np.linalg.norm(flat - mix.T @ flat[anchors], axis=1)
+    return anchors, ((mix > 0) * errors).max(axis=1)
 
 
 def ratio(numerator: Array, denominator: Array | float) -> Array:

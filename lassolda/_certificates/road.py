@@ -28,6 +28,7 @@ def certify(
     units = np.where(nu > 0, nu, 1)
     rows, products = notable_products(
         R,
+        data.deviations,
         z / units[:, None, None],
         alphas / units,
         np.ones(len(delta)),

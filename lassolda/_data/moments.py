@@ -49,7 +49,11 @@ def _sums(X: Matrix, class_shares: Array, shares: Array) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         if sparse.issparse(X):
             return class_shares @ X, shares @ X.power(2)
-        return class_shares @ X, np.einsum("i,ij,ij->j", shares, X, X)
+        # A product with a few rows is slower than one with each row in turn.
+        sums = np.array([row @ X for row in class_shares])
+        if np.ptp(shares):
+            return sums, np.einsum("i,ij,ij->j", shares, X, X)
+        return sums, shares[0] * np.einsum("ij,ij->j", X, X)
 
 
 def _shifted(X: Matrix, origin: Array) -> Matrix:

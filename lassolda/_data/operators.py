@@ -44,18 +44,23 @@ class Centred:
         return np.sqrt(self.shares)
 
     @cached_property
+    def _members(self) -> Array:
+        return np.eye(self.groups.max() + 1)[self.groups]
+
+    @cached_property
     def averaging(self) -> Array:
         """The (groups, n) matrix that takes weighted group means."""
-        members = self.groups == np.arange(self.groups.max() + 1)[:, None]
-        weights = members * self.shares
+        weights = np.multiply(self._members.T, self.shares, order="C")
         return weights / weights.sum(axis=1, keepdims=True)
 
     def centre(self, values: Array) -> Array:
-        """Subtract group means from values of shape (n, ...)."""
-        rows = self.groups if len(self.averaging) > 1 else 0
-        # Starting from a member makes a constant exactly zero.
-        values = values - values[self.averaging.argmax(axis=1)][rows]
-        values -= (self.averaging @ values)[rows]
+        """Subtract group means, in place, from values of shape (n, ...)."""
+        if len(self.averaging) == 1:  # a constant column is stored as zeros
+            values -= self.averaging[0] @ values
+            return values
+        # Starting from a member makes what is constant in a group exactly zero.
+        values -= values[self.averaging.argmax(axis=1)][self.groups]
+        values -= (self.averaging @ values)[self.groups]
         return values
 
     def deviations(self, indices: Array) -> Array:
@@ -90,20 +95,28 @@ class Centred:
         product /= self.scale
         return product.T
 
-    def tdot_blocks(self, u: Array) -> Iterator[tuple[slice, Array]]:
-        """uᵀA for u of shape (n, k), in (k, m) blocks of columns that fit in cache."""
+    def tdot_blocks(
+        self, u: Array, indices: Array | None = None
+    ) -> Iterator[tuple[Any, Array]]:
+        """uᵀA for u of shape (n, k), on all columns or some, in blocks that fit cache.
+
+        It yields the index of each block's m columns, and their (k, m) products.
+        """
         balanced = self._balanced(u)
-        width = max(2**16 // u.shape[1], 256)
-        for start in range(0, self.shape[1], width):
-            block = slice(start, start + width)
-            product = balanced @ self.matrix[:, block]
+        width = max(2**16 // (u.shape[1] if indices is None else max(u.shape)), 256)
+        for start in range(
+            0, self.shape[1] if indices is None else len(indices), width
+        ):
+            block: Any = slice(start, start + width)
+            block = block if indices is None else indices[block]
+            product = balanced @ _picked(self.matrix, block)
             product /= self.scale[block]
             yield block, product
 
     def _balanced(self, u: Array) -> Array:
         """(√shares · u)ᵀ with no sum in any group, so that the means drop out."""
         weighted = u.T * self.root
-        return weighted - (weighted @ (self.averaging > 0).T) @ self.averaging
+        return weighted - (weighted @ self._members) @ self.averaging
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,7 +168,13 @@ class Covariance:
 
 def dense_columns(matrix: Matrix, indices: Array) -> Array:
     """A dense copy of some columns."""
-    if sparse.issparse(matrix):
-        return matrix[:, indices].toarray()
+    columns = _picked(matrix, indices)
+    return columns.toarray() if sparse.issparse(columns) else columns
+
+
+def _picked(matrix: Matrix, index: Array | slice) -> Matrix:
     # `take` is the faster on rows, but would first copy a Fortran array whole.
-    return matrix.take(indices, 1) if matrix.flags.c_contiguous else matrix[:, indices]
+    by_rows = isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous
+    if by_rows and not isinstance(index, slice):
+        return matrix.take(index, 1)
+    return matrix[:, index]

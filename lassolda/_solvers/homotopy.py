@@ -36,19 +36,16 @@ class Homotopy:
         done, parts = 0, []
         block = np.empty((0, len(self.set)))
         for _ in range(100 + 20 * len(alphas)):
-            fresh, reserve = self._screen(weights, alphas[-1], block)
+            valid, reserve = self._check(block, weights, alphas[done:])
             block = grown(block, len(block), len(self.set))
-            valid = self._valid_prefix(block, fresh, weights, alphas[done:])
             parts.append(Points(self.set.features.copy(), block[:valid, :, None]))
             done += valid
             if done == len(alphas):
                 break
             if valid < len(block):
                 self.beta = block[valid].copy()
-            block = self.follow(alphas[done:], weights[self.set.features], reserve // 5)
-            if len(self.set) < len(weights):
-                residual = self.target - self.beta @ self.set.columns
-                self.gradient = self.data.design.tdot(residual)
+            block = self.follow(alphas[done:], weights[self.set.features], reserve // 4)
+            self._measure_gradient()
         else:
             raise ArithmeticError("its working set did not settle")
         return Points.join(parts)
@@ -60,7 +57,7 @@ class Homotopy:
         # The kernel pauses now and then, so that Python can see Ctrl-C.
         for _ in range(1000 + len(self.set)):
             count, self.rank, entries, paused = _follow(
-                self.set.gram,
+                self.set.padded_gram,
                 self.correlations[self.set.features],
                 self.target_norm,
                 np.ascontiguousarray(alphas[done:]),
@@ -121,16 +118,35 @@ class Homotopy:
         self.order = grown(self.order, order)
         return fresh
 
-    def _valid_prefix(
-        self, block: Array, fresh: Array, weights: Array, alphas: Array
-    ) -> int:
-        """How many leading points of the block the newly admitted features allow."""
-        features = self.set.features[fresh]
+    def _measure_gradient(self) -> None:
+        if len(self.set) < self.data.shape[1]:
+            residual = self.target - self.beta @ self.set.columns
+            self.gradient = self.data.design.tdot(residual)
+
+    def _check(self, block: Array, weights: Array, alphas: Array) -> tuple[int, int]:
+        """Screen at the block's end, and count the leading points that stay optimal.
+
+        Also returns how many features the screen sought.
+        """
+        fresh, reserve = self._screen(weights, alphas[-1], block)
+        if not (len(block) and len(fresh)):
+            return len(block), reserve
+        block, features = (
+            grown(block, len(block), len(self.set)),
+            self.set.features[fresh],
+        )
         gradients = self.correlations[features] - block @ self.set.gram[fresh].T
         noise = NOISE * self.data.deviations[features] * self.target_norm
         needed = pressure(np.maximum(np.abs(gradients) - noise, 0), weights[features])
-        spoiled = (needed > self._thresholds(alphas, block)[:, None]).any(axis=1)
-        return int(spoiled.argmax()) if spoiled.any() else len(block)
+        entrants = (needed > self._thresholds(alphas, block)[:, None]).sum(axis=1)
+        valid = int(np.argmax(entrants > 0)) if entrants.any() else len(block)
+        if 0 < valid < len(block) - 1 and entrants[-1] > reserve / 2:
+            # The end went so far astray that the first entrants may have been missed.
+            self.beta = block[valid].copy()
+            self._measure_gradient()
+            sure, reserve = self._check(block[: valid + 1], weights, alphas)
+            return min(valid, sure), reserve
+        return valid, reserve
 
 
 @kernel

@@ -67,7 +67,8 @@ class Simplex:
             self._check_progress(alphas, done, first)
             # Pivots explode on the way to the floor, so look ahead before they do.
             crowded = np.count_nonzero(self.state[2]) > 0.7 * len(self.data.codes) > 20
-            if crowded and not self.ridge and self.floor.alpha > alphas[done]:
+            stalled = crowded and not len(block)
+            if stalled and not self.ridge and self.floor.alpha > alphas[done]:
                 raise Blocked
 
     def _check_progress(self, alphas: Array, done: int, first: int) -> None:
@@ -115,20 +116,20 @@ class Simplex:
         except np.linalg.LinAlgError:
             raise ArithmeticError("its basis lost rank") from None
         inverse = grown(inverse, order, order)
-        norms, ray = self.norms[features], np.zeros(m)
+        padded, norms, ray = self.set.padded_gram, self.norms[features], np.zeros(m)
         arrays = x, signs, values, bounds, basis, inverse
 
         # Price in new columns first, with the rows held where they are.
         bounds[0] = np.abs(values[0])
         bounds[0, signs[1] == 0] = bounds[0].max(initial=0) * (1 + 1e-9)
-        status, k, left = slide(gram, norms, 1, *arrays, k, budget, ray)
+        status, k, left = slide(padded, norms, 1, *arrays, k, budget, ray)
         if status == UNBOUNDED:
             raise ArithmeticError("its basis lost rank")
         inverse[:k, :k] = inverse[:k, :k].T
         block = []
         for alpha in alphas if status == OPTIMAL else ():
             bounds[0] = alpha
-            status, k, left = slide(gram, norms, 0, *arrays, k, left, ray)
+            status, k, left = slide(padded, norms, 0, *arrays, k, left, ray)
             if status != OPTIMAL:
                 break
             block.append(self.state.copy())

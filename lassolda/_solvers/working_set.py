@@ -15,13 +15,15 @@ class WorkingSet:
     columns : ndarray of shape (m, n)
     gram : ndarray of shape (m, m)
         AᵀA + ridge·I on those columns.
+    padded_gram : ndarray
+        The contiguous array, with room to grow, whose corner `gram` is.
     """
 
     def __init__(self, A: Centred, ridge: float = 0.0) -> None:
         self.A, self.ridge = A, ridge
         self.features = np.empty(0, dtype=int)
-        self.columns = np.empty((0, A.shape[0]))
-        self.gram = np.empty((0, 0))
+        self.columns = self._padded_columns = np.empty((0, A.shape[0]))
+        self.gram = self.padded_gram = np.empty((0, 0))
 
     def __len__(self) -> int:
         return len(self.features)
@@ -38,22 +40,29 @@ class WorkingSet:
         new = np.flatnonzero(missing)
         if not len(new):
             return new
-        old, extra = len(self), max(len(new) - len(vacant), 0)
-        slots = np.append(vacant, np.arange(old, old + extra))[: len(new)]
-        columns = self.A.columns(new).T
-        if not old:
-            self.features, self.columns = new, np.ascontiguousarray(columns)
-            self.gram = columns @ columns.T
-        else:
-            if extra:
-                self.features = grown(self.features, old + extra)
-                self.columns = grown(self.columns, old + extra, self.A.shape[0])
-                self.gram = grown(self.gram, old + extra, old + extra)
-            self.features[slots], self.columns[slots] = new, columns
+        old, size = len(self), len(self) + max(len(new) - len(vacant), 0)
+        slots = np.concatenate([vacant, np.arange(old, size)])[: len(new)]
+        self._resize(size)
+        self.features[slots] = new
+        self.columns[slots] = columns = self.A.columns(new).T
+        if old:
             products = columns @ self.columns.T
             self.gram[slots], self.gram[:, slots] = products, products.T
-        self.gram[slots, slots] += self.ridge
+        else:  # NumPy sees the symmetry, and does half the work
+            self.gram[:] = columns @ columns.T
+        if self.ridge:
+            self.gram[slots, slots] += self.ridge
         return slots
+
+    def _resize(self, size: int) -> None:
+        n, p = self.A.shape
+        if size > len(self.padded_gram):
+            room = min(size + min(size, 256), p)
+            self.padded_gram = grown(self.gram, room, room)
+            self._padded_columns = grown(self.columns, room, n)
+        self.features = grown(self.features, size)
+        self.gram = self.padded_gram[:size, :size]
+        self.columns = self._padded_columns[:size]
 
 
 def grown(array: Array, *shape: int) -> Array:
