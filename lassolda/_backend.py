@@ -23,7 +23,7 @@ _TIGHT: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-12},
     "ECOS": {"abstol": 1e-13, "reltol": 1e-13, "feastol": 1e-12, "max_iters": 200},
     "OSQP": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iter": 100_000},
-    "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10},
+    "SCS": {"eps_abs": 1e-10, "eps_rel": 1e-10, "max_iters": 5000},
 }
 _installed = cache(cp.installed_solvers)
 

@@ -1,10 +1,13 @@
 """Built-in and users' penalties, against the whole problem in plain CVXPY."""
 
+from contextlib import suppress
+
 import cvxpy as cp
 import numpy as np
 import plain_cvxpy
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_breast_cancer
 from synthetic import shifted
 
 import lassolda as ll
@@ -143,6 +146,67 @@ def test_norms_do_not_depend_on_the_unit(name, unit):
     expected, found = plain.solve(alpha), scaled.solve(alpha * unit)
     assert_array_equal(found.support, expected.support)
     assert_allclose(found.coef * unit, expected.coef, atol=1e-7)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+@pytest.mark.parametrize("share", [2, 0.3])
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        lambda b, one=1: [cp.sum(b) == one],
+        lambda b, one=1: [b[13] >= one / 5],
+        lambda b, one=1: [cp.norm2(b) <= one],
+    ],
+    ids=["sum", "forced", "ball"],
+)
+def test_constraints_on_a_scale_far_from_the_datas(constraints, share, unit):
+    problem = ll.LassoProblem(ll.Sample(X * unit, Y), constraints=constraints)
+    alpha = share * ll.LassoProblem(DATA).alpha_max
+    coef = problem.solve(alpha * unit).coef
+    (constraint,) = constraints(cp.Constant(coef))
+    assert constraint.violation() <= 1e-6 + 1e-9 * np.abs(coef).max()
+
+    # The same problem, in a variable of order one and with no constant in the fit.
+    size = max(np.abs(coef).max(), 1) * unit
+    z, centred = cp.Variable(P), (X - X.mean(axis=0)) / np.sqrt(len(X))
+    gain = DATA.correlations[:, 0] @ z - alpha * cp.norm1(z)
+    objective = (size * cp.sum_squares(centred @ z) / 2 - gain) / max(size, 1)
+    best = cp.Problem(cp.Minimize(objective), constraints(z, unit / size))
+    best.solve("CLARABEL")
+    z.value = coef * unit / size
+    assert objective.value <= best.value + 1e-7
+    assert problem.certify(0 * coef, alpha * unit).ok == (not coef.any())
+
+
+@pytest.mark.parametrize("name", ["top-k", "chain", "overlapping"])
+@pytest.mark.parametrize("decades", [6, 9, 12])
+def test_coupled_columns_in_mixed_units_are_right_or_refused(name, decades):
+    penalty, definition, _ = CASES[name]
+    mixed = X * 10 ** (decades * np.random.default_rng(0).uniform(-1, 0, P))
+    data = ll.Sample(mixed, Y)
+    alpha = ll.LassoProblem(data).alpha_max / 10
+    objective, _ = plain_cvxpy.lasso(mixed, Y, alpha, definition)
+    with suppress(*[ll.SolverError] * (decades > 6)):
+        assert ll.LassoProblem(data, penalty).solve(alpha).objective <= objective * (
+            1 + 1e-7
+        )
+
+
+@pytest.mark.parametrize(
+    ("penalty", "dual_norm"),
+    [
+        (lambda b: cp.pnorm(b, 1.5), lambda g: np.linalg.norm(g, 3)),
+        (
+            lambda b: cp.log_sum_exp(cp.abs(b)) + cp.norm1(b),
+            lambda g: np.abs(g).max() / (1 + 1 / len(g)),
+        ),
+    ],
+)
+def test_alpha_max_on_power_and_exponential_cones(penalty, dual_norm):
+    data = ll.Sample(*load_breast_cancer(return_X_y=True))
+    problem = ll.LassoProblem(data, penalty)
+    assert 0.999999 < problem.alpha_max / dual_norm(data.correlations[:, 0]) < 1.011
+    assert (problem.path(3).sizes > 0).tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize("solver", ["auto", *plain_cvxpy.SOLVERS])

@@ -6,7 +6,7 @@ unit, and its largest entry is the violation. It gives no bound on the gap.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,15 +22,22 @@ if TYPE_CHECKING:
 Prox = Callable[[Array, float], Array]
 
 
-def lasso_step(data: Sample, form: "ConeForm", alpha: float, coef: Array) -> Array:
-    """The step from coefficients of shape (p, d), in `form.units`."""
+class Step(NamedTuple):
+    """A move in the form's units, and the fall in the objective that it predicts."""
+
+    move: Array
+    gain: float = 0.0
+
+
+def lasso_step(data: Sample, form: "ConeForm", alpha: float, coef: Array) -> Step:
+    """The step from coefficients of shape (p, d)."""
     gradient = data.design.tdot(_residual(data, coef))
     return _step(form, coef, gradient / form.size**2, alpha / form.size**2)
 
 
 def dantzig_step(
     data: Sample, form: "ConeForm", ridge: float, coef: Array, dual: Array
-) -> Array:
+) -> Step:
     """The step from coefficients of shape (p, 1), given a dual point of that shape."""
     gradient = data.covariance @ dual + ridge * dual
     level = 1 / max(form.cost, np.abs(gradient * form.units).max())
@@ -56,15 +63,18 @@ def certify_lasso(
         coef = points.dense(i, data.shape[1])
         fit = (_residual(data, coef) ** 2).sum() / 2
         objectives[i] = fit + alpha * form.declaration.value(coef)
+        near = form.around(coef)
         if trusted:
-            step = _own_step(data, form, trusted, alpha, coef)
+            step = _own_step(data, near, trusted, alpha, coef)
             method = "a step of the penalty's own prox on all features"
         else:
-            step, method = lasso_step(data, form, alpha, coef), _METHOD
-        certificates.append(Certificate(None, _length(form, coef, step), tol, method))
+            step, method = lasso_step(data, near, alpha, coef), _METHOD
+        certificates.append(
+            Certificate(None, _violation(near, coef, step), tol, method)
+        )
         if prox and i == len(alphas) - 1 and certificates[0].ok and coef.any():
-            own = _own_step(data, form, prox, alpha, coef)
-            trusted = prox if _length(form, coef, own) <= tol else None
+            own = _own_step(data, near, prox, alpha, coef)
+            trusted = prox if _violation(near, coef, own) <= tol else None
     return objectives, certificates[::-1]
 
 
@@ -85,8 +95,9 @@ def certify_dantzig(
         objectives[i] = form.declaration.value(coef)
         residual = data.delta[:, None] - data.covariance @ coef - ridge * coef
         slack = abs(alpha * np.abs(u).sum() - (u * residual).sum())
-        slack /= form.cost + np.abs(u[:, 0]) @ (alpha + np.abs(data.delta))
-        step = _length(form, coef, dantzig_step(data, form, ridge, coef, u))
+        near = form.around(coef)
+        slack /= near.cost + np.abs(u[:, 0]) @ (alpha + np.abs(data.delta))
+        step = _violation(near, coef, dantzig_step(data, near, ridge, coef, u))
         violation = float(np.max([step, slack, excesses[i]]))
         certificates.append(Certificate(None, violation, tol, _METHOD))
     return objectives, certificates
@@ -99,19 +110,28 @@ def _residual(data: Sample, coef: Array) -> Array:
     return data.Y * data.design.root[:, None] - data.design.dot(coef)
 
 
-def _step(form: "ConeForm", coef: Array, push: Array, level: float) -> Array:
-    x = coef / form.units
-    return form.prox(x + push * form.units, level) - x
+def _step(form: "ConeForm", coef: Array, push: Array, level: float) -> Step:
+    x, value = coef / form.units, form.declaration.value
+    moved = form.prox(x + push * form.units, level)
+    if form.declaration.has_variables or np.isnan(moved).any():
+        return Step(moved - x)
+    ahead = moved * form.units
+    saved = level * (value(coef) - value(ahead))
+    return Step(moved - x, saved + np.vdot(push, ahead - coef))
 
 
 def _own_step(
     data: Sample, form: "ConeForm", prox: Prox, alpha: float, coef: Array
-) -> Array:
+) -> Step:
     rate = float(form.units.max() / form.size) ** 2
     v = coef + rate * data.design.tdot(_residual(data, coef))
     moved = np.reshape(prox(v.reshape(data.coef_shape), rate * alpha), coef.shape)
-    return (moved - coef) / form.units
+    return Step((moved - coef) / form.units)
 
 
-def _length(form: "ConeForm", coef: Array, step: Array) -> float:
-    return float(np.abs(step).max() / max(1, np.abs(coef / form.units).max()))
+def _violation(form: "ConeForm", coef: Array, step: Step) -> float:
+    extent = max(1, np.abs(coef / form.units).max())
+    length = np.abs(step.move).max() / extent
+    # Where the penalty is steep, even a short move can gain much.
+    gain = np.fmax(0, 100 * step.gain / extent**2)
+    return float(np.max([length, gain, form.declaration.breach(coef)]))

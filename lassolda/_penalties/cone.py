@@ -6,7 +6,8 @@ x holds β and the penalty's auxiliary variables, each over its unit. Cones are
 closed under scaling, so this rescales any penalty, homogeneous or not.
 """
 
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -33,11 +34,12 @@ class ConeForm:
     Attributes
     ----------
     size : float
-        The largest |gradient| / norm.
+        The largest |gradient| / norm. Its square is the unit of the objective.
     units : ndarray of shape (p, 1)
-        size / norms: the largest step that one coordinate could want.
-    cost : float
-        The typical penalty on one unit.
+        size / norms: the largest step that one coordinate could want. Both are
+        larger where the constraints keep β far from zero.
+    grain : float
+        The least constant of the declaration, in those units.
     """
 
     def __init__(self, declaration: Declaration, norms: Array, gradient: Array) -> None:
@@ -47,8 +49,8 @@ class ConeForm:
         self.size = float(np.abs(gradient / norms).max()) or 1.0
         self.units = self.size / norms
 
-        self._data, _, _ = declaration.problem.get_problem_data(cp.CLARABEL)
-        self._dims = self._data["dims"]
+        self._data, _, inverse = declaration.problem.get_problem_data(cp.CLARABEL)
+        self._dims, self._offset = self._data["dims"], inverse[-1][cp.settings.OFFSET]
         first = self._data["param_prob"].var_id_to_col[declaration.beta.id]
         self._slots = first + np.arange(gradient.size).reshape(gradient.shape[::-1]).T
         A = sparse.csr_array(self._data["A"])
@@ -65,14 +67,45 @@ class ConeForm:
         self.b, self.c = rows * self._data["b"], units * self._data["c"]
         Q = self._data.get("P", sparse.csc_array(columns.shape))
         self.Q = sparse.csc_array(columns @ Q @ columns)
-        costs = np.abs(self.c) + self.Q.diagonal()
-        self.cost = float(np.median(costs[costs > 0])) if costs.any() else 1.0
         self._last_prox: tuple[Any, Any] = None, None
+
+        peaks = np.zeros(len(self.b))
+        np.maximum.at(peaks, self.A.indices, np.abs(self.A.data))
+        peaks = self._cone_loads(peaks)
+        constants = self.b / np.where(peaks > 0, peaks, np.inf)
+        self.grain = float(np.abs(constants[constants != 0]).min(initial=np.inf))
+        if declaration.breach(0 * gradient):
+            slack = constants[self._dims.zero : linear]
+            slack[slack > 0] = 0
+            self._zoom(np.abs(constants).max(initial=1))
+
+    @property
+    def cost(self) -> float:
+        """The typical penalty on one unit."""
+        costs = np.abs(self.c) + self.Q.diagonal()
+        return float(np.median(costs[costs > 0])) if costs.any() else 1.0
+
+    def around(self, coef: Array) -> Self:
+        """The form in smaller units, if both coef and a constant are lost in these."""
+        extent = max(np.abs(coef / self.units).max(), self.grain)
+        if not extent < 1e-2:
+            return self
+        closer = copy(self)
+        closer._zoom(extent)
+        return closer
+
+    def _zoom(self, factor: float) -> None:
+        # Over a short step the fit is linear, and over a long one quadratic.
+        self.size *= max(factor, factor**0.5)
+        self.units, self.grain = self.units * factor, self.grain / factor
+        self.b, self.c, self.Q = self.b / factor, self.c * factor, self.Q * factor**2
+        self._last_prox = None, None
 
     def prox(self, v: Array, level: float) -> Array:
         """argmin ‖x − v‖²/2 + level·P(units·x) under the constraints: shape (p, d).
 
-        No data enters, so this is a sparse program even on all p features.
+        No data enters, so this is a sparse program even on all p features. It is NaN
+        if the solver fails.
         """
         key = level, v.tobytes()
         if key != self._last_prox[0]:
@@ -85,9 +118,24 @@ class ConeForm:
             status = str(found.status)
             if status == "PrimalInfeasible":
                 raise InfeasibleError(CONFLICT)
-            x = np.array(found.x)[self._slots]
-            self._last_prox = key, x if status.endswith("Solved") else x * np.nan
+            x = np.array(found.x)
+            solved = status.endswith("Solved") and self._is_paid_for(x, level)
+            self._last_prox = key, x[self._slots] * (1 if solved else np.nan)
         return self._last_prox[1]
+
+    def _is_paid_for(self, x: Array, level: float) -> bool:
+        """Whether the program saw the whole penalty at x.
+
+        It can miss a term that ties together columns of very different units.
+        """
+        if self.declaration.has_variables:
+            return True
+        paid = self.c @ x + x @ self.Q @ x / 2 + self._offset
+        most, x = paid + 1e-6 * abs(paid) + 1e-6 / max(level, 1e-300), x[self._slots]
+        return not all(
+            self.declaration.value(x * (np.abs(x) > noise) * self.units) > most
+            for noise in (0, 1e-9)
+        )
 
     def restricted(self, features: Array, ceiling: float) -> tuple[Any, Any, list[Any]]:
         """x on some features, P and the constraints, with β zero elsewhere.

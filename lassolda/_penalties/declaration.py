@@ -6,6 +6,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.constraints import Equality, Inequality
 
 from .._backend import minimise
 from .._errors import InfeasibleError
@@ -75,9 +76,33 @@ class Declaration:
                 minimise(objective.expr, fixed, cp.CLARABEL, tight=True)
             except InfeasibleError:
                 return np.inf
-        self.beta.value = coef
         with np.errstate(all="ignore"):
-            return float(objective.value)
+            return float(self._at(coef, objective))
+
+    def breach(self, coef: Array) -> float:
+        """The worst violation of a constraint that has a constant, over its terms.
+
+        Such a constraint sets a scale of its own, which may be far below the data's.
+        """
+        coef, worst = coef.reshape(self.beta.shape), 0.0
+        jitter = 1 + 1e-6 * np.random.default_rng(0).standard_normal(coef.shape)
+        for constraint in self.problem.constraints:
+            compares = isinstance(constraint, Equality | Inequality)
+            if not compares or {v.id for v in constraint.variables()} != {self.beta.id}:
+                continue
+            with np.errstate(all="ignore"):
+                constant, near, here = (
+                    self._at(factor * coef, constraint.expr)
+                    for factor in (0, jitter, 1)
+                )
+                terms = np.abs(constant) + 1e6 * np.abs(near - here)
+                shares = np.where(constant, constraint.violation() / terms, 0)
+            worst = max(worst, np.nan_to_num(shares).max())
+        return float(worst)
+
+    def _at(self, coef: Array, expression: Any) -> Any:
+        self.beta.value = coef
+        return expression.value
 
 
 def _call(function: Callable[[Any], Any], beta: Any, what: str) -> Any:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._data.sample import Sample
+from .._errors import SolverError
 from .._penalties.norms import Norms
 from .._types import Array
 
@@ -43,8 +44,20 @@ def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
     Each direction d gives a lower bound, and the proximal step there a better d.
     """
     gradient, value = data.correlations, form.declaration.value
-    base = value(np.zeros_like(gradient))
-    v, natural = gradient * form.units / form.size**2, form.size**2 / form.cost
+    zero, natural = np.zeros_like(gradient), form.size**2 / form.cost
+    if form.declaration.breach(zero):
+        return math.inf, 5 * natural
+    form, base = form.around(zero), value(zero)
+    v = gradient * form.units / form.size**2
+
+    def prox(alpha: float) -> Array:
+        x = form.prox(v, alpha / form.size**2)
+        if np.isnan(x).any():
+            raise SolverError(
+                f"α_max could not be found: Clarabel failed at α = {alpha:.6g}. "
+                "Standardise the columns, or give the values of alpha yourself."
+            )
+        return x
 
     def bound(x: Array, length: float) -> float:
         peak, best = np.abs(x).max(), 0.0
@@ -55,13 +68,14 @@ def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
         return float(best)
 
     for alpha in natural * 10.0 ** -np.arange(0.5, 12, 2):
-        direction = x = form.prox(v, alpha / form.size**2)
+        direction = x = prox(alpha)
         if np.abs(x).max() > 1e-3:
             break
     else:
         return 0.0, 0.0
     # The shortest step along which rounding does not hide the penalty's slope.
-    short = 1e-14 if abs(bound(x, 1e-14) / bound(x, 1.37e-14) - 1) < 1e-6 else 1e-7
+    steady = math.isclose(bound(x, 1e-14), bound(x, 1.37e-14), rel_tol=1e-6)
+    short = 1e-14 if steady and 0 < bound(x, 1e-14) < math.inf else 1e-7
     short = 1e-3 if form.declaration.has_variables else short
     for _ in range(30):
         rise = bound(x, short) / alpha
@@ -69,11 +83,14 @@ def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
         if not 1 + 1e-9 < rise < min(1e5, 1.5 * bound(x, 100 * short) / alpha):
             break
         direction, alpha = x, alpha * rise
-        x = form.prox(v, alpha / form.size**2)
+        x = prox(alpha)
         if np.abs(x).max() < 1e-9:
             break
-    if np.abs(x).max() < 1e-4:
-        return float(alpha), float(alpha)
+    # The prox is at its least accurate here, and may need a margin to show a zero.
+    for margin in (0, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2) if np.abs(x).max() < 1e-2 else ():
+        top = float(alpha * (1 + margin))
+        if np.abs(prox(top)).max() < 8e-6:
+            return top, top
     top = _dominant(data, direction * form.units, lambda coef: value(coef) - base)
     return math.inf, top if 0 < top < math.inf else natural
 

@@ -192,7 +192,8 @@ class DantzigProblem(PenalisedProblem):
 
         def step(alpha: float, found: Iterate) -> Array:
             assert found.dual is not None
-            return proximal.dantzig_step(data, form, ridge, found.coef, found.dual)
+            now = restricted.form
+            return proximal.dantzig_step(data, now, ridge, found.coef, found.dual).move
 
         restricted = RestrictedDantzig(data, form, solver, not norms, ridge)
         conic = ByThresholds(restricted, norms) if norms else ByProx(restricted, step)

@@ -140,7 +140,7 @@ class LassoProblem(PenalisedProblem):
             return
 
         def step(alpha: float, found: Iterate) -> Array:
-            return proximal.lasso_step(data, form, alpha, found.coef)
+            return proximal.lasso_step(data, restricted.form, alpha, found.coef).move
 
         if "_top" in vars(self):
             # An interior-point method is at its least accurate at α_max itself.

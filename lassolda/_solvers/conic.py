@@ -20,19 +20,31 @@ class Conic(ABC):
     """Grows a working set until no feature wants in, and carries it along the path."""
 
     def __init__(self, problem: Restricted) -> None:
-        self.problem = problem
-        self.units, self.declaration = problem.form.units, problem.form.declaration
+        self.problem, self.declaration = problem, problem.form.declaration
         self.n, self.p = problem.data.shape
+
+    @property
+    def units(self) -> Array:
+        return self.problem.form.units
+
+    @property
+    def zero(self) -> float:
+        """The size up to which a coefficient is noise."""
+        return min(_ZERO, self.problem.form.grain / 100)
 
     def path(self, alphas: Array, gradient: Array) -> Iterator[Iterate]:
         """The optima at descending alphas, given the gradient at β = 0."""
-        chosen = np.zeros(self.p, dtype=bool)
+        chosen, form = np.zeros(self.p, dtype=bool), self.problem.form
         for alpha in map(float, alphas):
             scores = np.linalg.norm(gradient, axis=1)
             chosen[largest(scores * ~chosen, _FIRST + chosen.sum() // 4)] = True
+            self.problem.form = form
             found = self._settle(alpha, chosen, scores)
+            self.problem.form = form.around(found.coef)
+            if self.problem.form is not form:
+                found = self._settle(alpha, chosen, scores)
             yield found
-            gradient, chosen = found.gradient, self._sizes(found.coef) > _ZERO
+            gradient, chosen = found.gradient, self._sizes(found.coef) > self.zero
             if found.dual is not None:
                 multipliers = self._sizes(found.dual)
                 chosen |= multipliers > _ZERO * multipliers.max()
@@ -58,7 +70,7 @@ class Conic(ABC):
 
     def _room(self, found: Iterate) -> int:
         """How many features one round may add: enough to double the support."""
-        return max(_FIRST, int((self._sizes(found.coef) > _ZERO).sum()))
+        return max(_FIRST, int((self._sizes(found.coef) > self.zero).sum()))
 
     def _breached(self, found: Iterate, chosen: Array) -> Array:
         """The rows of Dantzig's constraint that were left out and do not hold."""
@@ -130,7 +142,7 @@ class ByProx(Conic):
     def _suggested(self, found: Iterate, chosen: Array) -> Array:
         """The features that pull harder than any that the penalty holds at zero."""
         pulls = np.linalg.norm(found.gradient, axis=1)
-        idle = pulls[chosen & (self._sizes(found.coef) <= _ZERO)]
+        idle = pulls[chosen & (self._sizes(found.coef) <= self.zero)]
         if not len(idle) and self._is_smooth(found, ~chosen):
             return np.flatnonzero(~chosen)
         if not len(idle) and chosen.sum() >= self.n:
@@ -141,9 +153,9 @@ class ByProx(Conic):
         """The features that the proximal step moves; all of them, if it is dense."""
         outside = np.flatnonzero(~chosen)
         moves = np.linalg.norm(self.step(alpha, found)[outside], axis=1)
-        if (moves > _ZERO).sum() > 0.8 * len(outside):
+        if (moves > self.zero).sum() > 0.8 * len(outside):
             return outside
-        return outside[largest(moves, 4 * self._room(found), _ZERO)]
+        return outside[largest(moves, 4 * self._room(found), self.zero)]
 
     def _is_smooth(self, found: Iterate, outside: Array) -> bool:
         """Whether the penalty, like ridge, has no kink to hold those features at 0."""
@@ -170,7 +182,12 @@ class ByProx(Conic):
                 trial = self._try(alpha, kept, features, found)
                 if trial is not None:
                     return trial
-        return found._replace(coef=found.coef * (sizes > 1e-8)[:, None])
+        coef, value = found.coef, self.declaration.value
+        large = (sizes > self.zero / 10)[:, None]
+        if not large.all() and not value(coef * large) <= _within(value(coef), 1e-9):
+            # What is nothing to the fit can still matter to a penalty that ties it.
+            large = large | (np.abs(coef) > 1e-9 * np.abs(coef).max())
+        return found._replace(coef=coef * large)
 
     def _try(
         self, alpha: float, kept: Array, rows: Array, found: Iterate
@@ -187,7 +204,13 @@ class ByProx(Conic):
             return None
         value = self.declaration.value
         before, after = (it.fit + it.level * value(it.coef) for it in (found, trial))
-        if not after <= before + 1e-12 * abs(before):
+        if not after <= _within(before, 1e-12):
+            return None
+        if self.declaration.breach(trial.coef) > 1e-7:
             return None
         # A dual point must hold for the dropped features too.
         return trial if found.dual is None else found._replace(coef=trial.coef)
+
+
+def _within(value: float, share: float) -> float:
+    return value + share * abs(value)

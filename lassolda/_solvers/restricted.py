@@ -68,13 +68,11 @@ class RestrictedLasso(Restricted):
         x, penalty, constraints = self.form.restricted(
             features, self.cap * size**2 / max(alpha, 1e-300)
         )
-        if len(features) < len(A):
-            basis, factor = np.linalg.qr(A)
-            fit = cp.sum_squares(basis.T @ target - factor @ x)
-        else:
-            fit = cp.sum_squares(target - A @ x)
+        factor = np.linalg.qr(A, mode="r") if len(features) < len(A) else A
+        # Without its constant, which would swamp a short step.
+        fit = cp.sum_squares(factor @ x) / 2 - cp.sum(cp.multiply(A.T @ target, x))
         penalty *= alpha / size**2
-        minimise(fit / 2 + penalty, constraints, self.solver, self.tight)
+        minimise(fit + penalty, constraints, self.solver, self.tight)
         coef, residual = self._spread(x.value, features), size * (target - A @ x.value)
         return Iterate(coef, (residual**2).sum() / 2, design.tdot(residual), alpha)
 
