@@ -55,6 +55,22 @@ def test_alpha_max_with_unpenalised_collinear_columns(data):
     assert dantzig(data, [0, 1, 1]).alpha_max == pytest.approx(expected, 1e-6, 0)
 
 
+def test_a_floor_of_zero_that_rounding_makes_negative():
+    X = [
+        [-2.1485092925103716e-09, -4.296911213932203e-09, -2.148401921421832e-09],
+        [2.9028581547117555e-09, 5.805867565826155e-09, 2.9030094111143988e-09],
+        [-7.852442603876855e-10, -1.5701403206364542e-09, -7.848960602487686e-10],
+        [1.9848771587642135e-08, 3.9697393026314254e-08, 1.984862143867212e-08],
+        [-3.2152872547365637e-08, -6.430541720945528e-08, -3.215254466208964e-08],
+        [4.995235754531482e-09, 9.990738602224017e-09, 4.995502847692536e-09],
+        [-3.4008320280836768e-09, -6.801529772581109e-09, -3.400697744497432e-09],
+        [-1.1427169199899454e-08, -2.285393948658958e-08, -1.1426770286690125e-08],
+    ]
+    problem = ll.DantzigProblem(ll.Sample(X, [0, 1, 1, 0, 1, 1, 1, 1]))
+    optimum = float(problem.solve(0, exact=True).objective)
+    assert problem.solve(0).objective == pytest.approx(optimum, rel=1e-9)
+
+
 def test_road_survives_a_root_that_rounding_moves():
     problem = ll.RoadProblem(collinear(1, 6, 3, 1e-6))
     alphas = problem.alpha_max * (1e-6 + np.array([0.6, 0.2, 0.01, 0]))

@@ -48,10 +48,11 @@ def find_floor(data: Sample, usable: Array) -> Floor:
         dual = signs * delta[rows] @ inverse
         scores = span @ dual[:-1]
         residuals = np.abs(delta - R.tdot(scores))
-        if residuals.max() <= dual[-1] * (1 + 1e-11):
+        level = max(float(dual[-1]), 0.0)
+        if residuals.max() <= level * (1 + 1e-11):
             witness = np.zeros(len(delta))
             np.add.at(witness, rows, signs * inverse[:, -1])
-            return Floor(float(dual[-1]), witness, scores)
+            return Floor(level, witness, scores)
         pool = largest(residuals, size)
         _exchange(R.columns(pool).T @ span, pool, delta, rows, signs, inverse)
     raise ArithmeticError("its search for the floor did not settle")
