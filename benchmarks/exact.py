@@ -35,24 +35,13 @@ def row(name, X, y, kind, share):
     found = pose().solve(alpha, exact=True)
     bits = max(x.denominator.bit_length() for x in found.exact_coef)
     exact = seconds(lambda: pose().solve(alpha, exact=True))
-    cells = [
-        name,
-        kind.__name__,
-        share,
-        len(found.support),
-        f"{bits:,}",
-        f"{exact:.3f}",
-    ]
-    if kind is ll.DantzigProblem:
-        return [*cells, ""]
-    plain = seconds(lambda: pose().to_cvxpy(alpha)[0].solve("CLARABEL"))
-    return [*cells, f"{plain:.2f} ({plain / exact:.0f}×)"]
+    return name, kind.__name__, share, len(found.support), f"{bits:,}", f"{exact:.3f}"
 
 
 def main():
     print(
-        "| data | problem | α/α_max | non-zeros | bits in a denominator | exact, s "
-        "| plain CVXPY with Clarabel, s |\n|---|---|---:|---:|---:|---:|---:|"
+        "| data | problem | α/α_max | non-zeros | bits in a denominator | seconds |"
+        "\n|---|---|---:|---:|---:|---:|"
     )
     for name, shares in JOBS.items():
         with np.load(Path(os.environ["LASSOLDA_DATA"], f"{name}.npz")) as stored:

@@ -23,7 +23,7 @@ class Limits:
         Work in one Dantzig solve or path: the sum, over its pivots, of non-zeros ×
         features in the working set.
     pivots : float
-        Pivots in one exact solve or path.
+        Pivots in one exact Dantzig solve.
     exact_entries : float
         Entries of X turned into rationals in one step of an exact route.
     exact_operations : float

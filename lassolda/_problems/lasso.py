@@ -186,4 +186,6 @@ class LassoProblem(PenalisedProblem):
         weights, l1_ratio = self._exact_penalty
         if l1_ratio != 1:
             return super()._knots(alpha_min)
-        return lasso.path(self.data, weights, alpha_min)
+        end = np.array([float(alpha_min)])
+        guess = self._guess("homotopy", end) if alpha_min else None
+        return lasso.path(self.data, weights, alpha_min, self._guessed_coef(guess))
