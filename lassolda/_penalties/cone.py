@@ -161,7 +161,9 @@ class ConeForm:
                 constraints.append(cp.SOC(slack[:, 0], slack[:, 1:], axis=1))
         penalty = np.minimum(self.c[columns], ceiling) @ x
         Q = self.Q[:, columns][columns]
-        if Q.count_nonzero():
+        if Q.count_nonzero() == len(columns) and Q.diagonal().all():
+            penalty += Q.diagonal() @ cp.square(x) / 2  # which makes no copy of x
+        elif Q.count_nonzero():
             penalty += cp.sum_squares(_root(Q) @ x) / 2
         return x[np.searchsorted(columns, slots)], penalty, constraints
 

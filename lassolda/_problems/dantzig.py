@@ -103,7 +103,7 @@ class DantzigProblem(PenalisedProblem):
         shares = np.geomspace(1, depth, 2 - int(20 * np.log(depth)))
         top, reached = self.alpha_max, 0
         with suppress(ArithmeticError):
-            for run in self._simplex().path(top * shares):
+            for run in self._simplex().path(top * shares, scouting=self._is_wide):
                 room = ~self._saturated(run.points)
                 reached += room.sum()
                 if not room.all():
@@ -118,9 +118,13 @@ class DantzigProblem(PenalisedProblem):
     def _saturated(self, points: Points) -> Array:
         """Where, on wide data, the support is so large that pivots would explode."""
         sizes = np.maximum.accumulate(np.count_nonzero(points.values, axis=(1, 2)))
-        rows, p = self._distinct_rows, self.data.shape[1]
+        rows = self._distinct_rows
         most = max(rows / 2, 100) if self._ridge else 0.6 * rows
-        return (p > rows - 2) & (sizes > most)
+        return self._is_wide & (sizes > most)
+
+    @property
+    def _is_wide(self) -> bool:
+        return self.data.shape[1] > self._distinct_rows - 2
 
     @cached_property
     def _distinct_rows(self) -> int:

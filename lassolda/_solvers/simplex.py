@@ -32,10 +32,10 @@ class Simplex:
         self.data, self.weights = data, weights
         self.pivots = self.operations = 0
 
-    def path(self, alphas: Array) -> Iterator[Run]:
+    def path(self, alphas: Array, scouting: bool = False) -> Iterator[Run]:
         """Runs of solutions and their dual points, at descending alphas.
 
-        Raises Blocked at the first α below the floor.
+        Raises Blocked at the first α below the floor, or if `scouting`, near it.
         """
         done, ray, first = 0, None, self.pivots
         block = np.zeros((0, 4, len(self.set)))
@@ -67,8 +67,8 @@ class Simplex:
             self._check_progress(alphas, done, first)
             # Pivots explode on the way to the floor, so look ahead before they do.
             crowded = np.count_nonzero(self.state[2]) > 0.7 * len(self.data.codes) > 20
-            stalled = crowded and not len(block)
-            if stalled and not self.ridge and self.floor.alpha > alphas[done]:
+            stalled = crowded and not len(block) and not self.ridge
+            if stalled and (scouting or self.floor.alpha > alphas[done]):
                 raise Blocked
 
     def _check_progress(self, alphas: Array, done: int, first: int) -> None:
