@@ -331,6 +331,8 @@ def _label_sizes(ax: Axes, grid: Array, sizes: Array) -> None:
     places = ax.xaxis.get_transform().transform(grid)
     targets = np.linspace(places.min(), places.max(), 7)
     shown = np.unique(np.abs(places - targets[:, None]).argmin(axis=1))
+    room = np.abs(np.diff(places[shown], append=np.inf))
+    shown = shown[room >= np.ptp(places) / 15]
     top = ax.secondary_xaxis("top", xlabel="Features in use")
     top.set_xticks(grid[shown], [f"{size:.0f}" for size in sizes[shown]])
     top.tick_params(which="minor", top=False, labeltop=False)

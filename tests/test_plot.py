@@ -194,3 +194,10 @@ def test_pandas_and_matplotlib_load_on_first_use():
         "print({'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
+
+
+def test_the_sizes_of_crowded_knots_do_not_overlap(ax):
+    data = ll.Sample(X * [1, 1e-2, 1e-2, 1e-2, 0.7, 1e-2], y)
+    knots = ll.LassoProblem(data).path(exact=True)
+    (top,) = ll.plot.path(knots, ax).child_axes
+    assert np.diff(np.sort(top.get_xticks())).min() > knots.alphas[0] / 20
