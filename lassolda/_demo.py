@@ -30,7 +30,7 @@ def run() -> None:
         f"{cancer.data.shape[1]} measurements and their products.\n"
         f"{X.shape[0]} training rows, {X.shape[1]} features, {len(X_test)} held-out "
         "rows. Each method tunes itself by 5-fold cross-validation.\n"
-        "The first run after installing compiles the solvers, in about ten seconds.",
+        "The first run after installing takes longer, since it compiles the solvers.",
         flush=True,
     )
     for model in LassoLDA(), DantzigLDA(), GreedyLDA(exact=True):
