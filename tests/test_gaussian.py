@@ -148,7 +148,7 @@ def test_bayes_error_with_priors_is_the_least_over_thresholds():
     [
         LogisticRegression(),
         make_pipeline(SelectKBest(k=2), StandardScaler(), LogisticRegression()),
-        GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}, cv=2),
+        GridSearchCV(LogisticRegression(), {"fit_intercept": [False, True]}, cv=2),
     ],
     ids=lambda classifier: type(classifier).__name__,
 )
