@@ -2,6 +2,7 @@
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import plain_cvxpy
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -99,6 +100,33 @@ def test_constraints_are_in_the_users_units(Estimator):
     ).fit(X, Y)
     assert len(model.support_) > 1
     assert abs(model.coef_.sum()) < 1e-7 * np.abs(model.coef_).sum()
+
+
+def test_constraints_bind_the_direction():
+    model = ll.LassoLDA(0.1, constraints=lambda b: [cp.sum(b) == 1]).fit(X, Y)
+    assert model.direction_.sum() == pytest.approx(1)
+    factor = model.coef_.sum()
+    assert_allclose(model.coef_[0], factor * model.direction_, rtol=1e-6)
+
+
+def test_dantzig_is_tuned_within_narrow_constraints():
+    X, y = shifted(45, 70)
+    model = ll.DantzigLDA(constraints=lambda b: [cp.abs(b) <= 1e-3], cv=2).fit(X, y)
+    assert len(model.cv_results_["alpha"]) == 20
+    assert model.score(X, y) > 0.8
+
+
+def test_labelled_settings_are_not_taken_by_position():
+    for priors in {1: 0.8, 0: 0.2}, pd.Series([0.8, 0.2], [1, 0]):
+        assert ll.LassoLDA(0.2, priors=priors).fit(X, Y).priors_.tolist() == [0.2, 0.8]
+    with pytest.raises(ValueError, match="the classes are"):
+        ll.LassoLDA(priors={"a": 0.5, "b": 0.5}).fit(X, Y)
+    frame = pd.DataFrame(X).add_prefix("gene ")
+    series = pd.Series(np.arange(70) // 7 + 1, frame.columns)
+    for Penalty in ll.L1, ll.GroupLasso:
+        ll.LassoLDA(0.2, Penalty(series)).fit(frame, Y)
+        with pytest.raises(ValueError, match="order of X's columns"):
+            ll.LassoLDA(0.2, Penalty(series[::-1])).fit(frame, Y)
 
 
 def test_a_users_penalty_is_tuned_like_the_built_in_one():

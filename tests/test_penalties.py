@@ -359,3 +359,42 @@ def test_check_penalty_describes_and_refutes():
     u, v = failure.example.values()
     first, second, middle = (np.sqrt(np.abs(x)).sum() for x in (u, v, (u + v) / 2))
     assert middle > (first + second) / 2
+
+
+def test_check_penalty_takes_a_matrix_for_several_classes():
+    def shrink(V, step):
+        U, sizes, W = np.linalg.svd(V, full_matrices=False)
+        return U * np.maximum(sizes - step, 0) @ W
+
+    assert ll.testing.check_penalty(cp.normNuc, shrink, 5, n_classes=3).passed
+    assert not ll.testing.check_penalty(cp.normNuc, soft, 5, n_classes=3).passed
+    with pytest.raises(ValueError, match="n_classes"):
+        ll.testing.check_penalty(cp.normNuc)
+
+
+def test_a_tight_ball_shrinks_the_thresholded_gradient():
+    problem = ll.LassoProblem(DATA, constraints=lambda b: [cp.norm2(b) <= 1e-7])
+    path = problem.path(12)
+    for i in range(1, 12):
+        expected = soft(DATA.correlations[:, 0], path.alphas[i])
+        expected /= np.linalg.norm(expected)
+        assert_allclose(path.coef(i) * 1e7, expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("bound", [1e8, 1e15])
+def test_a_distant_bound_changes_nothing(bound):
+    path = ll.LassoProblem(DATA, constraints=lambda b: [cp.abs(b) <= bound]).path(4)
+    expected = ll.LassoProblem(DATA).path(4)
+    assert_allclose(path.coefs.toarray(), expected.coefs.toarray(), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "constraints", [lambda b: [cp.abs(b) <= 0.002], lambda b: [b >= 0.1]]
+)
+def test_dantzigs_grid_stays_where_the_constraints_can_be_met(constraints):
+    problem = ll.DantzigProblem(DATA, constraints=constraints, ridge=0.3)
+    path = problem.path(4)
+    assert len(path) == 4
+    assert path.sizes[1:].min() > 0
+    with pytest.raises(ll.InfeasibleError, match="larger alpha"):
+        problem.solve(path.alphas[-1] - np.ptp(path.alphas) / 5)

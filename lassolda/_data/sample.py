@@ -230,6 +230,14 @@ class Sample:
         """The given priors once checked, or the class proportions for None."""
         if priors is None:
             return self.proportions
+        if hasattr(priors, "keys"):
+            named, classes = dict(priors), self.classes.tolist()
+            if set(named) != set(classes):
+                raise ValueError(
+                    f"priors has the keys {list(named)}, but the classes are "
+                    f"{classes}. Match them, or give a list in that order."
+                )
+            priors = [named[label] for label in classes]
         return validation.read_priors(priors, len(self.classes))
 
     def require_two_classes(self, what: str) -> None:

@@ -42,6 +42,8 @@ _COMMON = """alpha : "cv", number or array
     coef_ : ndarray of shape (1, p), or (K, p) for K > 2
     intercept_ : ndarray of shape (1,), or (K,)
         With `coef_`, the log-odds in the units of the given X.
+    direction_ : ndarray of shape (p,), or (p, K − 1) for K > 2
+        β in the units of the given X. Constraints bind it; `coef_` rescales it.
     support_ : ndarray of int
     alpha_ : float
     solution_ : Solution
@@ -80,6 +82,7 @@ class PenalisedClassifier(TunedClassifier):
             alpha = self._tune(data, splits, "alpha", alphas, path, threads=native)
         self.solution_ = problem.solve(alpha, self.solver)
         self.alpha_ = self.solution_.alpha
+        self.direction_ = (self.solution_.coef.T / problem.data.scale).T
         self._adopt(problem.data.rule(self.solution_.coef, self.priors))
         return self
 
@@ -195,6 +198,12 @@ class DantzigLDA(BinaryClassifier):
     def _pose(self, data: Sample) -> Problem:
         constraints = _in_given_units(self.constraints, data)
         return DantzigProblem(data, self.penalty, constraints, self.ridge_)
+
+    def _path(self, alphas: Array, fold: Sample) -> Points:
+        if self.constraints and isinstance(self.alpha, str):
+            # Constraints can leave each fold a narrow range of α, all its own.
+            alphas = self._grid(self._pose(fold), native=False)
+        return super()._path(alphas, fold)
 
 
 class RoadLDA(BinaryClassifier):

@@ -113,7 +113,8 @@ class ConeForm:
             ones[self._slots] = 1
             c[self._slots] -= v
             Q = sparse.csc_array(level * self.Q + sparse.diags_array(ones))
-            data = self._data | {"P": Q, "c": c, "A": self.A, "b": self.b}
+            b = self._bounds(max(1, np.abs(v).max()))
+            data = self._data | {"P": Q, "c": c, "A": self.A, "b": b}
             found = solve_tightly(data)
             status = str(found.status)
             if status == "PrimalInfeasible":
@@ -122,6 +123,13 @@ class ConeForm:
             solved = status.endswith("Solved") and self._is_paid_for(x, level)
             self._last_prox = key, x[self._slots] * (1 if solved else np.nan)
         return self._last_prox[1]
+
+    def _bounds(self, extent: float) -> Array:
+        """b, with any bound drawn in that is so far beyond x as to stall a solver."""
+        b = self.b.copy()
+        slack = b[self._dims.zero : self._dims.zero + self._dims.nonneg]
+        np.minimum(slack, 1e5 * extent**2, out=slack)
+        return b
 
     def _is_paid_for(self, x: Array, level: float) -> bool:
         """Whether the program saw the whole penalty at x.
@@ -148,7 +156,7 @@ class ConeForm:
         slots = self._slots[features]
         columns, rows = self._connected_to(slots.ravel())
         x = cp.Variable(len(columns))
-        A, b = sparse.csr_array(self.A[:, columns])[rows], self.b[rows]
+        A, b = sparse.csr_array(self.A[:, columns])[rows], self._bounds(1)[rows]
         sizes = self._cone_sizes[self._cones[rows]]
         equal = rows < self._dims.zero
         constraints = [A[equal] @ x == b[equal]] if equal.any() else []

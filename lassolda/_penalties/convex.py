@@ -28,6 +28,7 @@ class Penalty:
     """
 
     prox: Callable[[Array, float], Array] | None = None
+    _labels: list[Any] | None = None  # the index of a Series with an entry per feature
 
     def __init__(
         self,
@@ -44,6 +45,16 @@ class Penalty:
     def _norms(self, p: int) -> Norms | None:
         """The penalty on p features in the form that native solvers take, if any."""
         return None
+
+    def _require_order(self, names: Array | None) -> None:
+        """Entries are taken by position, so a Series must not say otherwise."""
+        if self._labels is None or names is None or self._labels == list(names):
+            return
+        if set(self._labels) == set(names):
+            raise ValueError(
+                f"{type(self).__name__} was given a Series that is not in the order of "
+                "X's columns. Pass series[X.columns]."
+            )
 
     def __repr__(self) -> str:
         settings = (
@@ -67,7 +78,7 @@ class ElasticNet(Penalty):
 
     def __init__(self, l1_ratio: Number = 0.5, weights: Any = None) -> None:
         self.l1_ratio = read_number(l1_ratio, "l1_ratio", high=1)
-        self.weights = _read_optional_weights(weights)
+        self.weights, self._labels = _read_optional_weights(weights), _index(weights)
 
     def _norms(self, p: int) -> Norms:
         weights = _one_each(self.weights, np.ones(p), "features")
@@ -87,7 +98,7 @@ class L1(ElasticNet):
     l1_ratio = 1
 
     def __init__(self, weights: Any = None) -> None:
-        self.weights = _read_optional_weights(weights)
+        self.weights, self._labels = _read_optional_weights(weights), _index(weights)
 
 
 class GroupLasso(Penalty):
@@ -113,7 +124,7 @@ class GroupLasso(Penalty):
             raise ValueError("groups is empty. Give a label for each feature.")
         self._size: int | None = None
         if np.isscalar(listed[0]):
-            self._size = len(listed)
+            self._size, self._labels = len(listed), _index(groups)
             _, codes, sizes = np.unique(listed, return_inverse=True, return_counts=True)
             self._members = np.split(np.argsort(codes, kind="stable"), sizes.cumsum())[
                 :-1
@@ -180,6 +191,10 @@ class FusedLasso(Penalty):
 
 def _read_optional_weights(weights: Any, inf: bool = True) -> Array | None:
     return None if weights is None else read_weights(weights, None, "weights", inf)
+
+
+def _index(values: Any) -> list[Any] | None:
+    return list(values.keys()) if hasattr(values, "keys") else None
 
 
 def _one_each(weights: Array | None, default: Array, what: str) -> Array:

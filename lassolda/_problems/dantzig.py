@@ -11,7 +11,7 @@ from .._certificates import dantzig as duality
 from .._certificates import proximal
 from .._data.sample import Sample
 from .._data.validation import name_column, read_number
-from .._errors import InfeasibleError
+from .._errors import InfeasibleError, SolverError
 from .._penalties.convex import L1
 from .._penalties.norms import Norms
 from .._points import Points, Run
@@ -75,8 +75,10 @@ class DantzigProblem(PenalisedProblem):
     def alpha_max(self) -> float:
         """The least α at which every penalised coefficient can be zero: ‖δ‖∞.
 
-        It is less where some weights are zero.
+        It is less where some weights are zero, and inf if the constraints forbid zero.
         """
+        if self.constraints and self._declaration.breach(0 * self.data.delta):
+            return np.inf
         free = self._weights == 0
         if not free.any():
             return float(np.abs(self.data.delta).max())
@@ -99,6 +101,36 @@ class DantzigProblem(PenalisedProblem):
         return self._norms.weights if self._norms else np.ones(self.data.shape[1])
 
     def _span(self, depth: float) -> tuple[float, float]:
+        if not self.constraints:
+            return self._scouted_span(depth)
+        top, share = self._plain(self._weights)._span(depth)
+        if self.alpha_max == np.inf:
+            # Start where the constraints' own optimum is feasible.
+            form = self._form.around(0 * self._form.units)
+            start = form.units * form.prox(0 * form.units, 1e3 / form.cost)
+            fitted = self.data.covariance @ start + self._ridge * start
+            top, end = np.abs(self.data.delta - fitted[:, 0]).max(), top * share
+            share = min(end / top, 0.5)
+        try:
+            self.solve(top * share)
+        except InfeasibleError:
+            share = 0.1 + 0.9 * min(self._constrained_floor() / top, 1)
+        return top, share
+
+    def _constrained_floor(self) -> float:
+        from .._solvers.restricted import RestrictedDantzig
+
+        form = self._form
+        try:
+            return RestrictedDantzig(
+                self.data, form, "CLARABEL", False, self._ridge
+            ).floor()
+        except ArithmeticError as error:
+            raise SolverError(
+                f"The least feasible α was not found: {error}. Give values of alpha."
+            ) from error
+
+    def _scouted_span(self, depth: float) -> tuple[float, float]:
         """Scouts the ℓ1 path in steps of 5%, until it saturates or meets the floor."""
         shares = np.geomspace(1, depth, 2 - int(20 * np.log(depth)))
         top, reached = self.alpha_max, 0
@@ -203,7 +235,13 @@ class DantzigProblem(PenalisedProblem):
         conic = ByThresholds(restricted, norms) if norms else ByProx(restricted, step)
         answers = conic.path(alphas, data.delta[:, None])
         for alpha in self._feasible(alphas):
-            found = next(answers)
+            try:
+                found = next(answers)
+            except InfeasibleError:
+                raise InfeasibleError(
+                    f"No coefficients satisfy the constraints at α = {alpha[0]:.6g}. "
+                    "Take a larger alpha, or relax them."
+                ) from None
             assert found.dual is not None
             if norms:
                 simplex = self._simplex()

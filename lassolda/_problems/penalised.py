@@ -37,6 +37,7 @@ class PenalisedProblem(Problem):
             )
         self.constraints = constraints
         self._adopt(read_penalty(penalty))
+        self.penalty._require_order(data.feature_names)
 
     def __repr__(self) -> str:
         constrained = " and constraints" if self.constraints else ""
@@ -119,11 +120,19 @@ class PenalisedProblem(Problem):
     ) -> Run:
         """Minimise tangents, from the ℓ1 optimum on, until the weights settle."""
         weights = np.ones(self.data.shape[1])
+        change = 0 * weights
         for _ in range(2000):
             run = step(Norms(weights))
             last, weights = weights, penalty.weights(self._sizes(run.points), alpha)
-            if np.abs(weights - last).max() <= self._tol / 20:
+            before, change = change, weights - last
+            if np.abs(change).max() <= self._tol / 20:
                 break
+            rate = change @ before / (before @ before or 1)
+            stray = np.linalg.norm(change - rate * before) / np.linalg.norm(change)
+            if 0 < rate < 1 and stray < (1 - rate) / 2:
+                # The changes form a geometric series, so skip to its sum.
+                weights = np.clip(weights + change * rate / (1 - rate), 0, 1)
+                change = 0 * change
         return run
 
     def _judge(self, alphas: Array, run: Run, tol: float) -> Verdict:

@@ -184,7 +184,7 @@ class ByProx(Conic):
                     return trial
         coef, value = found.coef, self.declaration.value
         large = (sizes > self.zero / 10)[:, None]
-        if not large.all() and not value(coef * large) <= _within(value(coef), 1e-9):
+        if not (large.all() or value(coef * large) <= _above(value(coef))):
             # What is nothing to the fit can still matter to a penalty that ties it.
             large = large | (np.abs(coef) > 1e-9 * np.abs(coef).max())
         return found._replace(coef=coef * large)
@@ -204,7 +204,7 @@ class ByProx(Conic):
             return None
         value = self.declaration.value
         before, after = (it.fit + it.level * value(it.coef) for it in (found, trial))
-        if not after <= _within(before, 1e-12):
+        if not after <= before + 1e-12 * max(abs(before), abs(found.fit)):
             return None
         if self.declaration.breach(trial.coef) > 1e-7:
             return None
@@ -212,5 +212,5 @@ class ByProx(Conic):
         return trial if found.dual is None else found._replace(coef=trial.coef)
 
 
-def _within(value: float, share: float) -> float:
-    return value + share * abs(value)
+def _above(value: float) -> float:
+    return value + 1e-9 * abs(value)

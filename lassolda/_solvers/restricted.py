@@ -1,7 +1,7 @@
 """Each problem on a few features, in scaled variables, handed to a CVXPY solver."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -18,8 +18,8 @@ from .._types import Array
 class Iterate(NamedTuple):
     """The optimum on some features. Arrays have a row for each of all p features.
 
-    Its objective is fit + level·P(coef). It is optimal for the whole problem if
-    `gradient` is in level·∂P(coef), and no `excess` of a constraint is positive.
+    Up to a constant, its objective is fit + level·P(coef). It is optimal for the whole
+    problem if `gradient` is in level·∂P(coef), and no `excess` is positive.
     """
 
     coef: Array
@@ -74,7 +74,7 @@ class RestrictedLasso(Restricted):
         penalty *= alpha / size**2
         minimise(fit + penalty, constraints, self.solver, self.tight)
         coef, residual = self._spread(x.value, features), size * (target - A @ x.value)
-        return Iterate(coef, (residual**2).sum() / 2, design.tdot(residual), alpha)
+        return Iterate(coef, size**2 * fit.value, design.tdot(residual), alpha)
 
 
 class RestrictedRoad(Restricted):
@@ -102,6 +102,30 @@ class RestrictedDantzig(Restricted):
         self.ridge = ridge
 
     def solve(self, alpha: float, features: Array, rows: Array) -> Iterate:
+        data, form = self.data, self.form
+        width = np.minimum(alpha * form.units[rows] / form.size**2, self.cap)
+        x, penalty, constraints = self._program(width, features, rows)
+        minimise(penalty / form.cost, constraints, self.solver, self.tight)
+
+        coef = self._spread(x.value, features)
+        u = self._spread(-constraints[0].dual_value, rows) * form.cost / form.size**2
+        both = np.hstack([coef, u])
+        fitted, gradient = (data.covariance @ both + self.ridge * both).T
+        excess = np.abs(data.delta - fitted) - alpha
+        return Iterate(coef, 0.0, gradient[:, None], 1.0, u, excess)
+
+    def floor(self) -> float:
+        """The least α at which the constraints can be met."""
+        level, every = cp.Variable(), np.arange(self.data.shape[1])
+        unit = self.form.size**2 / np.median(self.form.units)
+        width = level * (unit * self.form.units / self.form.size**2)
+        minimise(level, self._program(width, every, every)[2], self.solver, self.tight)
+        return float(unit * level.value)
+
+    def _program(
+        self, width: Any, features: Array, rows: Array
+    ) -> tuple[Any, Any, list[Any]]:
+        """x, P and the constraints, of which the first defines the scaled residual."""
         data, form, R = self.data, self.form, self.data.covariance.factor
         x, penalty, constraints = form.restricted(features, self.cap * form.cost)
         left, right = self._columns(R, rows).T, self._columns(R, features)
@@ -117,13 +141,5 @@ class RestrictedDantzig(Restricted):
             product += sparse.csr_array(entries, (len(rows), len(features))) @ x
         residual = cp.Variable((len(rows), 1))
         defined = residual == scaling * data.delta[rows, None] - product
-        width = np.minimum(alpha * scaling, self.cap)
         box = [defined, residual <= width, residual >= -width]
-        minimise(penalty / form.cost, constraints + box, self.solver, self.tight)
-
-        coef = self._spread(x.value, features)
-        u = self._spread(-defined.dual_value, rows) * form.cost / form.size**2
-        both = np.hstack([coef, u])
-        fitted, gradient = (data.covariance @ both + self.ridge * both).T
-        excess = np.abs(data.delta - fitted) - alpha
-        return Iterate(coef, 0.0, gradient[:, None], 1.0, u, excess)
+        return x, penalty, box + constraints
