@@ -204,10 +204,11 @@ def test_work_beyond_a_limit_is_refused(monkeypatch, work, name):
         work(ll.Sample(*wide()))
 
 
-def test_a_path_that_is_too_long_is_refused_before_it_starts():
+@pytest.mark.parametrize("alphas", [100, [1e-4]])
+def test_a_path_that_is_too_long_is_refused_before_it_starts(alphas):
     data = ll.Sample(*wide(300, 400))
     with pytest.raises(ll.LimitError, match="End it at a larger alpha"):
-        ll.LassoProblem(data).path(exact=True)
+        ll.LassoProblem(data).path(alphas, exact=True)
     assert len(data.rational._columns) == 1
 
 

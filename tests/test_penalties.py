@@ -1,6 +1,6 @@
 """Built-in and users' penalties, against the whole problem in plain CVXPY."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import cvxpy as cp
 import numpy as np
@@ -186,10 +186,9 @@ def test_coupled_columns_in_mixed_units_are_right_or_refused(name, decades):
     data = ll.Sample(mixed, Y)
     alpha = ll.LassoProblem(data).alpha_max / 10
     objective, _ = plain_cvxpy.lasso(mixed, Y, alpha, definition)
-    with suppress(*[ll.SolverError] * (decades > 6)):
-        assert ll.LassoProblem(data, penalty).solve(alpha).objective <= objective * (
-            1 + 1e-7
-        )
+    with suppress(ll.SolverError) if decades > 6 else nullcontext():
+        found = ll.LassoProblem(data, penalty).solve(alpha)
+        assert found.objective <= objective * (1 + 1e-7)
 
 
 @pytest.mark.parametrize(

@@ -205,7 +205,7 @@ def greedy(name, X, y):
         return ll.greedy_search(ll.Sample(X, y), max_features=20, exact=exact)
 
     if X.size < 1e6:
-        X = X.astype(np.float32)  # as the real data is stored; it halves the digits
+        X = X.astype(np.float32)  # half the digits, which spares the Fractions
         seconds, order = timed(lambda: _fraction_search(X, y, 20))
         assert order == list(search(True).order)
         peers = {"Fraction arrays": (seconds, None)}

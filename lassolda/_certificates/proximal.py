@@ -2,7 +2,8 @@
 
 With g the descent direction of the fit, β is optimal exactly when it is a fixed
 point of β ↦ prox(β + g). The step is taken on all p features, each in its own
-unit, and its largest entry is the violation. It gives no bound on the gap.
+unit. The violation is the worst of its length, the fall in the objective that it
+predicts, and any breach of a constraint. It gives no bound on the gap.
 """
 
 from collections.abc import Callable

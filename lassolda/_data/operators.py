@@ -103,10 +103,11 @@ class Centred:
         It yields the index of each block's m columns, and their (k, m) products.
         """
         balanced = self._balanced(u)
-        width = max(2**16 // (u.shape[1] if indices is None else max(u.shape)), 256)
-        for start in range(
-            0, self.shape[1] if indices is None else len(indices), width
-        ):
+        # Picked columns are copied, so they too must fit.
+        height = u.shape[1] if indices is None else max(u.shape)
+        count = self.shape[1] if indices is None else len(indices)
+        width = max(2**16 // height, 256)
+        for start in range(0, count, width):
             block: Any = slice(start, start + width)
             block = block if indices is None else indices[block]
             product = balanced @ _picked(self.matrix, block)

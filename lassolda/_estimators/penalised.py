@@ -24,7 +24,7 @@ _COMMON = """alpha : "cv", number or array
     standardize : bool
         Divide each column by its standard deviation (divisor n) first. `alpha`,
         penalties and `solution_` are on that scale.
-    priors : array of shape (K,), optional
+    priors : array of shape (K,), or a dict or Series keyed by label, optional
         By default, the class proportions.
     cv : int, splitter or list of (train, test)
         An int gives that many stratified folds, or fewer if a class is smaller.
@@ -105,8 +105,13 @@ class PenalisedClassifier(TunedClassifier):
     def _path(self, alphas: Array, fold: Sample) -> Points:
         problem = self._pose(fold)
         routes, own_grid = problem._routes(self.solver), isinstance(self.alpha, str)
+        alphas = self._fold_grid(problem, alphas) if own_grid else alphas
         pieces = problem._within_reach(alphas, routes, saturate=own_grid)
         return Points.join([piece.run.points for piece in pieces])
+
+    def _fold_grid(self, problem: Problem, alphas: Array) -> Array:
+        """What stands for the default grid in a fold's problem."""
+        return alphas
 
 
 class LassoLDA(PenalisedClassifier):
@@ -199,11 +204,9 @@ class DantzigLDA(BinaryClassifier):
         constraints = _in_given_units(self.constraints, data)
         return DantzigProblem(data, self.penalty, constraints, self.ridge_)
 
-    def _path(self, alphas: Array, fold: Sample) -> Points:
-        if self.constraints and isinstance(self.alpha, str):
-            # Constraints can leave each fold a narrow range of α, all its own.
-            alphas = self._grid(self._pose(fold), native=False)
-        return super()._path(alphas, fold)
+    def _fold_grid(self, problem: Problem, alphas: Array) -> Array:
+        # Constraints can leave each fold a narrow range of α, all its own.
+        return self._grid(problem, native=False) if self.constraints else alphas
 
 
 class RoadLDA(BinaryClassifier):

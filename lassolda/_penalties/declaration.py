@@ -84,6 +84,8 @@ class Declaration:
 
         Such a constraint sets a scale of its own, which may be far below the data's.
         """
+        if not self.problem.constraints:
+            return 0.0
         coef, worst = coef.reshape(self.beta.shape), 0.0
         jitter = 1 + 1e-6 * np.random.default_rng(0).standard_normal(coef.shape)
         for constraint in self.problem.constraints:

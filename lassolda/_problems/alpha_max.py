@@ -74,8 +74,9 @@ def of_declaration(data: Sample, form: "ConeForm") -> tuple[float, float]:
     else:
         return 0.0, 0.0
     # The shortest step along which rounding does not hide the penalty's slope.
-    steady = math.isclose(bound(x, 1e-14), bound(x, 1.37e-14), rel_tol=1e-6)
-    short = 1e-14 if steady and 0 < bound(x, 1e-14) < math.inf else 1e-7
+    close, closest = bound(x, 1.37e-14), bound(x, 1e-14)
+    steady = 0 < closest < math.inf and math.isclose(close, closest, rel_tol=1e-6)
+    short = 1e-14 if steady else 1e-7
     short = 1e-3 if form.declaration.has_variables else short
     for _ in range(30):
         rise = bound(x, short) / alpha

@@ -184,7 +184,10 @@ class ByProx(Conic):
                     return trial
         coef, value = found.coef, self.declaration.value
         large = (sizes > self.zero / 10)[:, None]
-        if not (large.all() or value(coef * large) <= _above(value(coef))):
+        if large.all():
+            return found
+        before, after = value(coef), value(coef * large)
+        if not after <= before + 1e-9 * abs(before):
             # What is nothing to the fit can still matter to a penalty that ties it.
             large = large | (np.abs(coef) > 1e-9 * np.abs(coef).max())
         return found._replace(coef=coef * large)
@@ -210,7 +213,3 @@ class ByProx(Conic):
             return None
         # A dual point must hold for the dropped features too.
         return trial if found.dual is None else found._replace(coef=trial.coef)
-
-
-def _above(value: float) -> float:
-    return value + 1e-9 * abs(value)

@@ -117,10 +117,10 @@ class RestrictedDantzig(Restricted):
     def floor(self) -> float:
         """The least α at which the constraints can be met."""
         level, every = cp.Variable(), np.arange(self.data.shape[1])
-        unit = self.form.size**2 / np.median(self.form.units)
-        width = level * (unit * self.form.units / self.form.size**2)
+        typical = np.median(self.form.units)
+        width = level * (self.form.units / typical)
         minimise(level, self._program(width, every, every)[2], self.solver, self.tight)
-        return float(unit * level.value)
+        return float(level.value * self.form.size**2 / typical)
 
     def _program(
         self, width: Any, features: Array, rows: Array
