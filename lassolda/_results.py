@@ -30,12 +30,15 @@ class Certificate(Displayed):
         The largest `gap` and `violation` that count as `ok`.
     method : str
         How the figures were obtained, and so what they claim.
+    lower_bound : float, Fraction or None
+        A value that the optimal objective is proved not to be below.
     """
 
     gap: float | Fraction | None
     violation: float | Fraction
     tol: float
     method: str
+    lower_bound: float | Fraction | None = None
 
     @property
     def ok(self) -> bool:

@@ -61,7 +61,11 @@ class Problem(ABC):
         return self._declare(beta, float(read_number(alpha, "alpha"))), beta
 
     def solve(
-        self, alpha: Number, solver: str = "auto", exact: bool = False
+        self,
+        alpha: Number,
+        solver: str = "auto",
+        exact: bool = False,
+        tol: float | None = None,
     ) -> Solution:
         """The certified optimum at one α.
 
@@ -100,7 +104,11 @@ class Problem(ABC):
         )
 
     def path(
-        self, alphas: Any = 100, solver: str = "auto", exact: bool = False
+        self,
+        alphas: Any = 100,
+        solver: str = "auto",
+        exact: bool = False,
+        tol: float | None = None,
     ) -> Path:
         """Certified optima at many values of α, each started from the last.
 
@@ -125,7 +133,39 @@ class Problem(ABC):
         alphas = self.grid(alphas) if counted else alphas.astype(float)
         order = np.argsort(-alphas, kind="stable")
         follow = self._within_reach if counted else self._trace
-        pieces = list(follow(alphas[order], self._routes(solver)))
+        return self._collect(
+            alphas, order, list(follow(alphas[order], self._routes(solver)))
+        )
+
+    def follow(
+        self,
+        alphas: Array,
+        solver: str = "auto",
+        tol: float | None = None,
+        saturate: bool = False,
+    ) -> Path:
+        """As `path` at descending alphas, but ending early at a feasibility floor."""
+        pieces = list(self._within_reach(alphas, self._routes(solver), saturate))
+        return self._collect(alphas, np.arange(len(alphas)), pieces)
+
+    @property
+    def is_native(self) -> bool:
+        """Whether a compiled solver, and not CVXPY, does the work."""
+        return self._default_routes()[0] in ("homotopy", "simplex", "blocks")
+
+    def objective(self, coef: Any, alpha: Number) -> Any:
+        """The objective at one vector, or at each row."""
+        rows = np.reshape(np.asarray(coef, dtype=float), (-1, *self.data.coef_shape))
+        alphas = np.array([float(alpha)])
+        found = [self._judge(alphas, Run(Points.of(row)), 1)[0][0] for row in rows]
+        return found[0] if np.shape(coef) == self.data.coef_shape else np.array(found)
+
+    def suboptimality(self, coefs: Any, alpha: Number) -> Any:
+        """The relative distance of each objective from the optimum."""
+        best = float(self.solve(alpha).objective)
+        return np.abs(self.objective(coefs, alpha) - best) / (best or 1)
+
+    def _collect(self, alphas: Array, order: Array, pieces: list[Piece]) -> Path:
         certificates = [c for piece in pieces for c in piece.certificates]
         back = np.argsort(order[: len(certificates)])
         points = Points.join([piece.run.points for piece in pieces]).pick(back)
