@@ -73,7 +73,8 @@ def certify_lasso(
         certificates.append(
             Certificate(None, _violation(near, coef, step), tol, method)
         )
-        if prox and i == len(alphas) - 1 and certificates[0].ok and coef.any():
+        last = i == len(alphas) - 1 and not hasattr(prox, "__self__")
+        if prox and last and certificates[0].ok and coef.any():
             own = _own_step(data, near, prox, alpha, coef)
             trusted = prox if _violation(near, coef, own) <= tol else None
     return objectives, certificates[::-1]

@@ -1,5 +1,6 @@
-"""The family of penalties that the native solvers and duality gaps cover."""
+"""Sums of norms of rows and disjoint groups, with a ridge and bounds."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._types import Array
+from .._data.sample import Sample
+from .._types import Array, Number
 
 
 @dataclass(frozen=True, eq=False)
 class Norms:
-    """P(B) = Σⱼ aⱼ‖Bⱼ‖ + Σ_g b_g‖B_g‖ + (μ/2)‖B‖², over rows and disjoint groups.
+    """P(B) = Σⱼ aⱼ‖Bⱼ‖ + Σ_g b_g‖B_g‖ + (μ/2)‖B‖², for B of shape (p, d).
 
     Attributes
     ----------
@@ -24,16 +26,34 @@ class Norms:
         Each row's index into `group_weights`.
     group_weights : ndarray or None
         b.
+    lower, upper : ndarray of shape (p,), or None
+        Bounds on the coefficients of two classes. P is infinite outside them.
+    exact : (ndarray or None, number), or None
+        The weights and the ℓ1 ratio of an elastic net, with no digit lost.
     """
 
     weights: Array
     ridge: float = 0.0
     groups: Any = None
     group_weights: Any = None
+    lower: Any = None
+    upper: Any = None
+    exact: tuple[Array | None, Number] | None = None
 
     @property
     def is_l1(self) -> bool:
         return self.groups is None and not self.ridge
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    @cached_property
+    def box(self) -> tuple[Array, Array]:
+        """The lower and upper bounds, which are infinite where there are none."""
+        far = np.full(len(self.weights), np.inf)
+        lower, upper = self.lower, self.upper
+        return -far if lower is None else lower, far if upper is None else upper
 
     @cached_property
     def membership(self) -> Any:
@@ -44,18 +64,18 @@ class Norms:
 
     def restricted(self, rows: Array) -> "Norms":
         """The penalty on some rows, with the others held at zero."""
-        if self.groups is None:
-            return Norms(self.weights[rows], self.ridge)
-        present, groups = np.unique(self.groups[rows], return_inverse=True)
+        lower, upper = (b if b is None else b[rows] for b in (self.lower, self.upper))
+        groups = group_weights = None
+        if self.groups is not None:
+            present, groups = np.unique(self.groups[rows], return_inverse=True)
+            group_weights = self.group_weights[present]
         return Norms(
-            self.weights[rows], self.ridge, groups, self.group_weights[present]
+            self.weights[rows], self.ridge, groups, group_weights, lower, upper
         )
 
     def excess(self, sizes: Array, level: float) -> Array:
         """By how much gradients of these sizes exceed what holds a row at zero."""
-        excluded = np.isinf(self.weights)
-        bounds = level * np.where(excluded, 0, self.weights)
-        excess = np.where(excluded, 0, np.maximum(sizes - bounds, 0))
+        excess = self._beyond_weights(sizes, level)
         if self.groups is None:
             return excess
         open_groups = self.membership @ excess**2 > (level * self.group_weights) ** 2
@@ -69,15 +89,99 @@ class Norms:
         terms = []
         if self.weights.any() or not (self.ridge or self.groups is not None):
             terms.append(np.where(excluded, 0, self.weights) @ row_norms(beta))
-        if excluded.any():
-            terms.append(cp.transforms.indicator([beta[excluded] == 0]))
+        limits = [beta[excluded] == 0] if excluded.any() else []
+        for sign, bound in zip((-1, 1), self.box, strict=True):
+            if (finite := np.isfinite(bound)).any():
+                limits.append(sign * beta[finite] <= sign * bound[finite])
+        if limits:
+            terms.append(cp.transforms.indicator(limits))
         if self.ridge:
             terms.append(self.ridge / 2 * cp.sum_squares(beta))
         if self.groups is not None:
-            by_group = self.membership.tocsr()
-            members = np.split(by_group.indices, by_group.indptr[1:-1])
-            terms.append(group_norms(beta, members, self.group_weights))
+            rows = np.arange(len(self.groups))
+            terms.append(group_norms(beta, rows, self.groups, self.group_weights))
         return sum(terms[1:], terms[0])
+
+    def value(self, B: Array) -> float:
+        """P(B), for a B within the bounds."""
+        sizes = np.linalg.norm(B, axis=1)
+        total = self.weights[sizes > 0] @ sizes[sizes > 0]
+        if self.groups is not None:
+            total += self.group_weights @ np.sqrt(self.membership @ sizes**2)
+        return float(total + self.ridge / 2 * sizes @ sizes)
+
+    def prox(self, V: Array, step: float) -> Array:
+        """argmin ‖B − V‖²/2 + step·P(B), without the bounds."""
+        sizes = np.linalg.norm(V, axis=1)
+        shrunk = self._beyond_weights(sizes, step)
+        if self.groups is not None:
+            totals = np.sqrt(self.membership @ shrunk**2)
+            left = np.maximum(totals - step * self.group_weights, 0)
+            shrunk *= (left / np.where(left > 0, totals, 1))[self.groups]
+        return with_row_norms(V, shrunk / (1 + step * self.ridge))
+
+    def dual_norm(self, G: Array) -> float:
+        """max ⟨G, B⟩ over P(B) ≤ 1, without the bounds."""
+        if self.ridge:
+            raise NotImplementedError("With a ridge, the penalty has no dual norm.")
+        sizes = np.linalg.norm(G, axis=1)
+        return math.inf if sizes[self._free].any() else self._threshold(sizes)
+
+    def alpha_max(self, data: Sample) -> tuple[float, float]:
+        """The least α at which every penalised coefficient is zero, and the grid's top.
+
+        They differ only where no α gives zero. The grid then starts where the penalty
+        outweighs the fit. Bounds must admit zero, and leave unpenalised rows free.
+        """
+        free, gradient = self._free, data.correlations
+        if free.any() and not self.ridge:
+            gradient = _gradient_beyond(data, np.flatnonzero(free))
+        if self.is_bounded:
+            lower, upper = self.box
+            room = np.where(gradient > 0, upper[:, None], lower[:, None])
+            gradient = np.where(room == 0, 0, gradient)
+        if self.ridge and gradient[free].any():
+            # Here the best multiple of the gradient costs ten times what it gains.
+            direction = gradient * np.isfinite(self.weights)[:, None]
+            image = data.design.dot(direction)
+            return math.inf, float(10 * (image**2).sum() / (direction**2).sum())
+        top = self._threshold(np.where(free, 0, np.linalg.norm(gradient, axis=1)))
+        return top, top
+
+    @property
+    def _free(self) -> Array:
+        """Whether each row is in none of the norms."""
+        shared = 0 if self.groups is None else self.group_weights[self.groups]
+        return (self.weights == 0) & (shared == 0)
+
+    def _beyond_weights(self, sizes: Array, level: float) -> Array:
+        excluded = np.isinf(self.weights)
+        bounds = level * np.where(excluded, 0, self.weights)
+        return np.where(excluded, 0, np.maximum(sizes - bounds, 0))
+
+    def _threshold(self, sizes: Array) -> float:
+        """The largest root of ‖(sizes − α·a)₊‖ = α·b over the groups, by Newton."""
+        sizes = np.where(np.isinf(self.weights), 0, sizes)
+        if self.groups is None:
+            return float((sizes / np.where(sizes > 0, self.weights, 1)).max())
+        a, b = np.where(sizes > 0, self.weights, 0), self.group_weights
+        alpha = 0.0
+        for _ in range(200):
+            excess = np.maximum(sizes - alpha * a, 0)
+            lengths = np.sqrt(self.membership @ excess**2)
+            live = lengths > alpha * b
+            slopes = (self.membership @ (excess * a))[live] / lengths[live] + b[live]
+            rise = ((lengths - alpha * b)[live] / slopes).max(initial=0)
+            alpha += rise
+            if rise <= 1e-15 * alpha:
+                break
+        return float(alpha)
+
+
+def with_row_norms(V: Array, sizes: Array) -> Array:
+    """V with its rows scaled to these norms. A single column takes them literally."""
+    lengths = np.linalg.norm(V, axis=1, keepdims=True)
+    return V / np.where(lengths > 0, lengths, 1) * sizes[:, None] + 0.0
 
 
 def row_norms(beta: Any) -> Any:
@@ -87,15 +191,24 @@ def row_norms(beta: Any) -> Any:
     return cp.abs(beta) if beta.ndim == 1 else cp.norm(beta, 2, axis=1)
 
 
-def group_norms(beta: Any, members: list[Array], weights: Array) -> Any:
-    """Σ_g weights[g]·‖beta[members[g]]‖₂, in one atom for each size of group."""
+def group_norms(beta: Any, rows: Array, groups: Array, weights: Array) -> Any:
+    """Σ_g weights[g]·‖beta[rows[groups == g]]‖₂, in one atom for each size of group."""
     import cvxpy as cp
 
-    sizes = np.array([len(group) for group in members])
+    order, sizes = groups.argsort(kind="stable"), np.bincount(groups)
     terms = []
     for size in np.unique(sizes[sizes > 0]):
         chosen = np.flatnonzero(sizes == size)
-        rows = beta[np.concatenate([members[g] for g in chosen])]
-        stacked = cp.reshape(rows, (len(chosen), rows.size // len(chosen)), order="C")
+        part = beta[rows[order][sizes[groups[order]] == size]]
+        stacked = cp.reshape(part, (len(chosen), part.size // len(chosen)), order="C")
         terms.append(weights[chosen] @ cp.norm(stacked, 2, axis=1))
     return sum(terms[1:], terms[0])
+
+
+def _gradient_beyond(data: Sample, free: Array) -> Array:
+    """The gradient that is left once the unpenalised features are fitted."""
+    free = free[data.deviations[free] > 0]
+    columns = data.design.columns(free) / data.deviations[free]
+    target = data.Y * data.design.root[:, None]
+    gradient = data.design.tdot(target - columns @ np.linalg.lstsq(columns, target)[0])
+    return gradient * (np.abs(gradient) > 1e-14 * data.deviations[:, None])

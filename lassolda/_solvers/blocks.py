@@ -24,6 +24,25 @@ from .working_set import largest
 _BATCH = 10
 
 
+class BlockDescent:
+    """The solver for `Norms` without bounds."""
+
+    name = "blocks"
+
+    @staticmethod
+    def supports(data: Sample, penalty: object) -> bool:
+        return isinstance(penalty, Norms) and not penalty.is_bounded
+
+    def __init__(
+        self, data: Sample, penalty: Norms, start: Array | None = None
+    ) -> None:
+        self.blocks, self.penalty = Blocks(data, start), penalty
+
+    def path(self, alphas: Array, tol: float) -> Points:
+        """The solutions at descending alphas."""
+        return self.blocks.path(alphas, self.penalty)
+
+
 class Blocks:
     """A solver that starts each call from the last one's answer, or from `start`."""
 

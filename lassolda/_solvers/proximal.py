@@ -17,7 +17,10 @@ def proximal_path(
     """Coefficients of shape (p, d) at descending alphas."""
 
     def shrink(v: Array, step: float) -> Array:
-        moved = np.asarray(prox(v.reshape(data.coef_shape), step), dtype=float)
+        try:
+            moved = np.asarray(prox(v.reshape(data.coef_shape), step), dtype=float)
+        except NotImplementedError as error:
+            raise ArithmeticError(error) from error
         if moved.size != v.size or not np.isfinite(moved).all():
             raise ArithmeticError("the prox returned NaN, or the wrong shape")
         return moved.reshape(v.shape)
