@@ -201,3 +201,55 @@ def test_the_sizes_of_crowded_knots_do_not_overlap(ax):
     knots = ll.LassoProblem(data).path(exact=True)
     (top,) = ll.plot.path(knots, ax).child_axes
     assert np.diff(np.sort(top.get_xticks())).min() > knots.alphas[0] / 20
+
+
+def proximal_gradient(alpha, step, count):
+    """Yields one array, updated in place."""
+    Z, beta = X - X.mean(axis=0), np.zeros(6)
+    for _ in range(count):
+        yield beta
+        with np.errstate(all="ignore"):
+            v = beta + step * Z.T @ (y - Z @ beta) / len(y)
+            beta[:] = np.sign(v) * np.maximum(abs(v) - step * alpha, 0)
+
+
+def test_convergence_draws_the_distance_from_the_optimum(ax):
+    problem, steps = ll.LassoProblem(DATA), {"_fast": 0.3, "$slow^$": 0.01}
+    runs = {name: proximal_gradient(0.1, step, 150) for name, step in steps.items()}
+    assert ll.plot.convergence(problem, runs, 0.1, ax) is ax
+    objectives = np.array(
+        [
+            np.mean((y - (X - X.mean(axis=0)) @ b) ** 2) / 2 + 0.1 * abs(b).sum()
+            for b in proximal_gradient(0.1, 0.01, 150)
+        ]
+    )
+    best = float(problem.solve(0.1, exact=True).objective)
+    fast, slow = ax.lines
+    np.testing.assert_allclose(slow.get_ydata(), objectives / best - 1)
+    assert 1e-16 <= fast.get_ydata().min() < 1e-15
+    assert ax.get_ylim()[0] < 1e-16
+    assert_as_typed(ax, steps)
+
+
+def test_convergence_against_time_marks_a_solver_that_diverges(ax):
+    seconds = np.linspace(0, 2, 40)
+    run = proximal_gradient(0.1, 1e12, 40)
+    ll.plot.convergence(ll.LassoProblem(DATA), run, 0.1, ax, seconds=seconds)
+    curve, cross = ax.lines
+    assert np.array_equal(curve.get_xdata(), seconds)
+    assert cross.get_xdata() == seconds[np.isfinite(curve.get_ydata()).sum()]
+    assert_as_typed(ax, ["Seconds"])
+
+
+@pytest.mark.parametrize(
+    ("iterates", "seconds", "message"),
+    [
+        ({"mine": np.zeros((6, 3))}, None, r"'mine' must each have shape \(6,\)"),
+        ({"mine": []}, None, "one is needed"),
+        ({"mine": np.zeros((3, 6))}, {"mine": [0, 1]}, "each of the 3 iterates"),
+        ({"mine": np.zeros((3, 6))}, {"yours": [0, 1, 2]}, "the same name"),
+    ],
+)
+def test_convergence_names_bad_input(iterates, seconds, message):
+    with pytest.raises(ValueError, match=message):
+        ll.plot.convergence(ll.LassoProblem(DATA), iterates, 0.1, seconds=seconds)
