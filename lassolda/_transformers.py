@@ -1,0 +1,323 @@
+"""Steps for a Pipeline that prepare a table of features for LDA."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import ndtri
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from ._data.validation import column_names, name_column, read_labels, read_matrix
+from ._types import Array
+
+# A combination of covariates with less than this share of their spread has none.
+_NEGLIGIBLE = 1e-8
+
+
+class _Preparation(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Learns from labelled rows, and lets missing features through."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.allow_nan = True
+        return tags
+
+    # scikit-learn's own bookkeeping refuses names that repeat, as those of genes do.
+    def _remember_columns(self, X: Any) -> None:
+        self.n_features_in_, self._names = X.shape[1], column_names(X)
+        self.__dict__.pop("feature_names_in_", None)
+        if self._names is not None and all(isinstance(n, str) for n in self._names):
+            self.feature_names_in_ = self._names
+
+    def _read_like_fitted(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = _read_table(X)
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        names = column_names(X)
+        if names is not None and self._names is not None:
+            for j in np.flatnonzero(names != self._names)[:1]:
+                raise ValueError(
+                    f"X has {name_column(names, j)} where fit had {self._names[j]!r}. "
+                    "Select the same columns, in the same order."
+                )
+        return X
+
+
+class AdjustCovariates(_Preparation):
+    """Remove the effects of covariates, such as batch or age, and drop their columns.
+
+    Each feature is regressed on the covariates Z, with both centred within classes,
+    so a covariate that goes with the class takes none of the classes' difference
+    away. With C the slopes and z̄ the training mean, the result is X − (Z − z̄)C.
+
+    A missing feature is left out of its regression and stays missing, so impute
+    afterwards. A missing number among the covariates counts as their mean. A data
+    frame comes back as a data frame.
+
+    Parameters
+    ----------
+    columns : name, position, or a list of them
+        The covariates among the columns of X. One that holds text, or has pandas'
+        type "category", gets an effect for each of its levels.
+    categorical : name, position, or a list of them
+        Covariates whose numbers are labels, such as batches 1, 2 and 3.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (d, p)
+        C: a row for each numeric covariate and each level, in the order of `columns`.
+    mean_ : ndarray of shape (d,)
+    levels_ : dict
+        By each covariate's position in X, its levels, or None if it is numeric.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> import pandas as pd
+    >>> X = pd.DataFrame({"batch": [*"aabb"], "gene": [1, 3, 11, 13]})
+    >>> ll.AdjustCovariates("batch").fit_transform(X, [0, 1, 0, 1])
+       gene
+    0   6.0
+    1   8.0
+    2   6.0
+    3   8.0
+    """
+
+    def __init__(self, columns: Any, categorical: Any = ()) -> None:
+        self.columns, self.categorical = columns, categorical
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the effects from X of shape (n, covariates + p) and labels y."""
+        X = _read_table(X)
+        labelled = _positions(X, self.categorical)
+        levels = {
+            j: _levels(X, j, j in labelled)
+            for j in [*_positions(X, self.columns), *labelled]
+        }
+        if len(levels) == X.shape[1]:
+            raise ValueError(f"X has {len(levels)} feature(s), and all are covariates.")
+        Z, features = _encoded(X, levels), _read_numbers(X, _others(X, levels))
+        _, codes = read_labels(y, features.shape)
+        complete = ~np.isnan(Z).any(axis=1)
+        if not complete.any():
+            raise ValueError("Every row lacks a covariate. Impute or drop that column.")
+        Z, features, codes = Z[complete], features[complete], codes[complete]
+        basis = _orthonormal_basis(Z)
+        self._require_unconfounded(Z @ basis, codes)
+        coef = basis @ _slopes(Z @ basis, features, codes)
+        self._remember_columns(X)
+        self.levels_, self.mean_, self.coef_ = levels, Z.mean(axis=0), coef
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The adjusted features, of shape (n, p)."""
+        X = self._read_like_fitted(X)
+        others = _others(X, self.levels_)
+        effects = np.nan_to_num(_encoded(X, self.levels_) - self.mean_) @ self.coef_
+        return _like(X, _read_numbers(X, others) - effects, others)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that are not covariates."""
+        names = super().get_feature_names_out(input_features)
+        return np.delete(names, list(self.levels_))
+
+    def _require_unconfounded(self, orthonormal: Array, codes: Array) -> None:
+        within = np.linalg.svdvals(_centred_within(orthonormal, codes))
+        if (within < _NEGLIGIBLE).any():
+            raise ValueError(
+                f"The covariates {self.columns!r} are confounded with the class: some "
+                "combination of them varies between classes and not within any, so "
+                "its effect cannot be told from theirs. Drop a covariate or merge "
+                "levels, or add samples until the classes share batches."
+            )
+
+
+class RankNormalizer(_Preparation):
+    """Map each feature to normal scores: Mai and Zou's semiparametric LDA.
+
+    A value x becomes Φ⁻¹(F(x)). F is its column's empirical distribution in the m
+    rows of the largest class, with ties counted half, clipped to [1/m², 1 − 1/m²].
+    No increasing transformation of a column, such as a logarithm, changes the result.
+
+    A missing value stays missing. A data frame comes back as a data frame.
+
+    Attributes
+    ----------
+    reference_class_ : label
+        The largest class; of several, the last.
+    reference_ : ndarray of shape (p, m)
+        Its sorted values of each feature.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> X, y = [[1], [10], [100], [1000], [50], [1e9]], [0, 0, 0, 0, 1, 1]
+    >>> ll.RankNormalizer().fit_transform(X, y).round(2).ravel()
+    array([-1.15, -0.32,  0.32,  1.15,  0.  ,  1.53])
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the distributions from X of shape (n, p) and labels y."""
+        X = _read_table(X)
+        features = _read_numbers(X)
+        classes, codes = read_labels(y, features.shape)
+        largest = np.argsort(np.bincount(codes), kind="stable")[-1]
+        reference = np.sort(np.ascontiguousarray(features[codes == largest].T))
+        for j in np.flatnonzero(np.isnan(reference[:, 0]))[:1]:  # NaN sorts last
+            raise ValueError(
+                f"X has no value in {name_column(column_names(X), j)} for the largest "
+                f"class, {classes.tolist()[largest]!r}. Impute or drop the column."
+            )
+        self._remember_columns(X)
+        self.reference_class_, self.reference_ = classes[largest], reference
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The normal scores, of shape (n, p)."""
+        X = self._read_like_fitted(X)
+        features = _read_numbers(X)
+        ranks = [
+            (known.searchsorted(new, "left") + known.searchsorted(new, "right")) / 2
+            for known, new in zip(self.reference_, features.T, strict=True)
+        ]
+        m = np.isfinite(self.reference_).sum(axis=1)
+        tail = 1 / np.maximum(m, 2) ** 2
+        scores = ndtri(np.clip(np.transpose(ranks) / m, tail, 1 - tail))
+        return _like(X, np.where(np.isnan(features), np.nan, scores))
+
+
+def _read_table(X: Any) -> Any:
+    """A data frame as it is, and anything else as an array whose entries keep type."""
+    if sparse.issparse(X):
+        raise TypeError("X is sparse, but the result is dense. Pass X.toarray().")
+    if column_names(X) is not None:
+        return X
+    if np.ma.is_masked(X):
+        X = np.where(X.mask, np.nan, X.data)
+    X = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
+    return check_array(X, dtype=None, ensure_all_finite=False)
+
+
+def _columns(X: Any, which: Any) -> Any:
+    return getattr(X, "iloc", X)[:, which]
+
+
+def _read_numbers(X: Any, which: Any = slice(None)) -> Array:
+    """Columns in float64, with NaN for what is missing."""
+    names, values = column_names(X), np.asarray(_columns(X, which))
+    labels = (np.arange(X.shape[1]) if names is None else names)[which]
+    if values.dtype == object:
+        values = np.where(pd.isna(values), np.nan, values)
+    _, floats = read_matrix(pd.DataFrame(values, columns=labels, copy=False))
+    for label in labels[np.isinf(floats).any(axis=0)][:1].tolist():
+        raise ValueError(f"X holds infinity in the column {label!r}. Replace it.")
+    return floats
+
+
+def _others(X: Any, covariates: Any) -> list[int]:
+    return [j for j in range(X.shape[1]) if j not in covariates]
+
+
+def _like(X: Any, values: Array, which: Any = slice(None)) -> Any:
+    """The values in a data frame if X is one, so that later steps see the names."""
+    names = column_names(X)
+    if names is None:
+        return values
+    if isinstance(X, pd.DataFrame):
+        return pd.DataFrame(values, X.index, X.columns[which], copy=False)
+    return type(X)(values, schema=list(names[which]), orient="row")
+
+
+def _positions(X: Any, columns: Any) -> list[int]:
+    """Where the columns are: by name if X has that name, and otherwise by position."""
+    names, p = column_names(X), X.shape[1]
+    listed, positions = [] if names is None else list(names), []
+    for column in [columns] if np.ndim(columns) == 0 else columns:
+        whole = isinstance(column, Integral) and not isinstance(column, bool)
+        if listed.count(column) == 1:
+            positions.append(listed.index(column))
+        elif whole and -p <= column < p:
+            positions.append(int(column) % p)
+        else:
+            raise ValueError(
+                f"X has {listed.count(column)} columns named {column!r}. Give the "
+                f"name of one column, or a position among its {p} feature(s)."
+            )
+    return positions
+
+
+def _levels(X: Any, j: int, labelled: bool) -> list[Any] | None:
+    """A covariate's distinct values, or None if it is numeric."""
+    column = _columns(X, j)
+    values, where = np.asarray(column, dtype=object), name_column(column_names(X), j)
+    if not labelled and str(column.dtype) != "category":
+        if not any(isinstance(value, str) for value in values):
+            return None
+        # One "n/a" among ages turns them all to text, and each age into a level.
+        if pd.notna(pd.to_numeric(values, errors="coerce")).any():
+            raise ValueError(
+                f"The covariate in {where} holds numbers as text, or beside text. "
+                "Convert it to numbers, or name it in categorical=."
+            )
+    return sorted(set(values[pd.notna(values)]), key=str)
+
+
+def _encoded(X: Any, levels: dict[int, Any]) -> Array:
+    """Z: each numeric covariate, and an indicator of each level of the others."""
+    blocks = [np.empty((X.shape[0], 0))]
+    for j, known in levels.items():
+        if known is None:
+            blocks.append(_read_numbers(X, [j]))
+            continue
+        values = np.asarray(_columns(X, j), dtype=object)
+        codes = pd.Index(known, dtype=object).get_indexer(values)
+        for row in np.flatnonzero(codes < 0)[:1]:
+            raise ValueError(
+                f"The covariate in {name_column(column_names(X), j)} is "
+                f"{values[row]!r} in row {row}, which is not a level whose effect is "
+                "known. Fill in missing levels, and fit on rows of every level."
+            )
+        blocks.append(codes[:, None] == np.arange(len(known)))
+    return np.hstack(blocks)
+
+
+def _orthonormal_basis(Z: Array) -> Array:
+    """B such that the centred ZB has orthonormal columns, whatever Z's units."""
+    ranges = np.ptp(Z, axis=0)
+    ranges[ranges <= 1e-12 * np.abs(Z).max(axis=0)] = np.inf  # constant to rounding
+    _, values, vectors = np.linalg.svd((Z - Z.mean(0)) / ranges, full_matrices=False)
+    kept = values > _NEGLIGIBLE
+    return (vectors[kept] / ranges / values[kept, None]).T
+
+
+def _slopes(Z: Array, X: Array, codes: Array) -> Array:
+    """Each column's regression on Z within classes, on the rows where it is known."""
+    known = ~np.isnan(X)
+    alike: dict[bytes, Any] = {}
+    for j in np.flatnonzero(known.any(axis=0)):
+        alike.setdefault(known[:, j].tobytes(), []).append(j)
+    slopes = np.zeros((Z.shape[1], X.shape[1]))
+    for columns in alike.values():
+        rows = known[:, columns[0]]
+        left, values, right = np.linalg.svd(
+            _centred_within(Z[rows], codes[rows]), full_matrices=False
+        )
+        inverse = right.T / np.where(values > _NEGLIGIBLE, values, np.inf) @ left.T
+        centred = _centred_within(X[np.ix_(rows, columns)], codes[rows])
+        slopes[:, columns] = inverse @ centred
+    return slopes
+
+
+def _centred_within(values: Array, codes: Array) -> Array:
+    centred = values - values[0]  # so that a constant column becomes exactly zero
+    for code in np.unique(codes):
+        centred[codes == code] -= centred[codes == code].mean(axis=0)
+    return centred
