@@ -55,9 +55,6 @@ class AR(_Correlated):
             )
         forward = _accumulate(v, r)
         forward[..., :-1] += r * _accumulate(v[..., :0:-1], r)[..., ::-1]
-        if v.dtype != object:
-            # A decaying recurrence sticks at a subnormal, and never reaches 0.
-            forward[np.abs(forward) < np.finfo(float).tiny] = 0
         return forward
 
     def _solve(self, v: Array) -> Array:
@@ -73,6 +70,12 @@ class AR(_Correlated):
         z[..., 1:] *= np.sqrt((1 - r) * (1 + r))
         return _accumulate(z, r)
 
+    def _factor_times(self, v: Array) -> Array:
+        r = self._r_for(v)
+        tails = _accumulate(v[..., ::-1], r)[..., ::-1]
+        tails[..., 1:] *= np.sqrt((1 - r) * (1 + r))
+        return tails
+
     def eigenvalue_floor(self) -> float:
         """(1 − |r|)/(1 + |r|), the limit of the least eigenvalue as p grows."""
         return float((1 - abs(self.r)) / (1 + abs(self.r)))
@@ -84,7 +87,10 @@ def _accumulate(v: Array, r: Any) -> Array:
         step = np.frompyfunc(lambda x, term: r * x + term, 2, 1)
         return step.accumulate(v, axis=-1).astype(v.dtype)
     bands = np.full((2, v.shape[-1]), -r)  # a bidiagonal solve
-    return linalg.lapack.dtbtrs(bands, v.T, uplo="L", diag="U")[0].T
+    x = linalg.lapack.dtbtrs(bands, v.T, uplo="L", diag="U")[0].T
+    # A decaying recurrence sticks at a subnormal, and never reaches 0.
+    x[np.abs(x) < np.finfo(float).tiny] = 0
+    return x
 
 
 class Equicorrelated(_Correlated):
@@ -117,6 +123,9 @@ class Equicorrelated(_Correlated):
         z += common
         return z
 
+    def _factor_times(self, v: Array) -> Array:
+        return self._colour(v.astype(float))  # the factor is symmetric
+
     def eigenvalue_floor(self) -> float:
         """min(1 − r, 1 + (p − 1)r), the least eigenvalue."""
         return float(min(1 - self.r, 1 + (self.p - 1) * self.r))
@@ -145,9 +154,7 @@ class Brownian(PopulationCovariance):
         return np.sqrt(np.arange(1, self.p + 1))
 
     def _times(self, v: Array) -> Array:
-        roots = self._roots(v)
-        tails = (v / roots)[..., ::-1].cumsum(axis=-1)[..., ::-1]
-        return tails.cumsum(axis=-1) / roots
+        return self._factor_times(v).cumsum(axis=-1) / self._roots(v)
 
     def _solve(self, v: Array) -> Array:
         roots = self._roots(v)
@@ -159,6 +166,9 @@ class Brownian(PopulationCovariance):
         z.cumsum(axis=-1, out=z)
         z /= self._roots(z)
         return z
+
+    def _factor_times(self, v: Array) -> Array:
+        return (v / self._roots(v))[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
     def eigenvalue_floor(self) -> float:
         """1/(4p), since no row of Σ⁻¹ has an ℓ1 norm above 4p."""
@@ -194,6 +204,9 @@ class Block(PopulationCovariance):
 
     def _colour(self, z: Array) -> Array:
         return self._blockwise("_colour", z)
+
+    def _factor_times(self, v: Array) -> Array:
+        return self._blockwise("_factor_times", v)
 
     def diagonal(self) -> Array:
         """The variances, of shape (p,)."""

@@ -8,8 +8,9 @@ from scipy.special import ndtr
 
 from .._types import Array
 from .linear import linear_form
+from .moments import Moments
 from .population import read_covariance, to_fractions
-from .validation import read_coef, read_count, read_priors
+from .validation import read_coef, read_count, read_finite, read_priors
 
 # An entry of a computed Σ⁻¹δ below this share of the largest is rounding error.
 _NEGLIGIBLE = 1e-12
@@ -79,6 +80,11 @@ class Gaussian:
     def bayes_error(self) -> float:
         """The least error of any classifier: Φ(−Δ/2) for equal priors."""
         return self.hyperplane_error(self.beta, np.log(self.priors[1] / self.priors[0]))
+
+    @property
+    def moments(self) -> Moments:
+        """Σ, δ and the priors as `Moments`, which is how a problem reads them."""
+        return _GaussianMoments(self)
 
     @cached_property
     def exact_delta(self) -> Array:
@@ -152,6 +158,17 @@ class Gaussian:
         )
 
 
+class _GaussianMoments(Moments):
+    """Its exact δ may be Σβ*, which is computed only when it is needed."""
+
+    def __init__(self, model: Gaussian) -> None:
+        super().__init__(model.covariance, model.delta, model._given_priors)
+        self._model = model
+
+    def _exact_means(self) -> Array:
+        return np.outer([0, 1], self._model.exact_delta)
+
+
 def _read_signal(values: Any, p: int, name: str) -> Array:
     """A private copy of p finite numbers, with no digit lost."""
     if np.shape(values) != (p,):
@@ -159,10 +176,7 @@ def _read_signal(values: Any, p: int, name: str) -> Array:
             f"{name} has shape {np.shape(values)}, but the covariance needs shape "
             f"({p},). Pad it with zeros."
         )
-    given = np.array(values, dtype=None if hasattr(values, "dtype") else object)
-    if not np.isfinite(given.astype(float)).all():
-        raise ValueError(f"{name} holds NaN or infinity. Pass finite numbers.")
-    return given
+    return read_finite(values, name)
 
 
 def least_squares_target(delta: Array, beta: Array, priors: Array) -> Array:

@@ -1,6 +1,6 @@
 """Reads the hyperplane of anyone's fitted classifier."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,15 +9,20 @@ from .._types import Array
 from .rule import Rule
 from .validation import read_coef
 
-if TYPE_CHECKING:
-    from .gaussian import Gaussian
+
+class Population(Protocol):
+    """A source of rows on which to try a classifier."""
+
+    p: int
+
+    def sample(self, n: int, random_state: Any = None) -> tuple[Array, Array]: ...
 
 
 class NotLinearError(TypeError):
     """The classifier's boundary is not a hyperplane that can be read from it."""
 
 
-def linear_form(classifier: Any, model: "Gaussian") -> tuple[Array, float]:
+def linear_form(classifier: Any, model: Population) -> tuple[Array, float]:
     """The (w, b) for which the second class is predicted where wᵀx + b > 0."""
     if isinstance(classifier, Rule):
         return read_coef(classifier.coef, (model.p,)), float(classifier.intercept)

@@ -1,75 +1,213 @@
-"""Class means and variances to full precision, as a rule without copying X."""
+"""Data without rows: a covariance, the class means and their proportions."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._types import Array, Matrix
-from .operators import dense_columns
-from .validation import name_column, require_finite
-
-# A column whose mean is this many deviations from zero is moved before use.
-_FAR = 16
-_EPS = np.finfo(float).eps
+from .._types import Array
+from . import validation
+from .base import Data
+from .hashing import Guard
+from .operators import Covariance, Operator
+from .population import PopulationCovariance, read_covariance, to_fractions
 
 
-class Moments(NamedTuple):
-    """X = origin + matrix, and the moments of its columns."""
+class Moments(Data):
+    """Classes known only by their moments. It serves wherever a `Sample` is data.
 
-    matrix: Matrix
-    origin: Array
-    mean: Array  # of `matrix`
-    offsets: Array  # (K, p): class means less the overall mean
-    variances: Array
+    A problem on it has the objective that it would have on a sample with these
+    moments. Ints, Fractions and Decimals are kept whole for the exact routes.
+
+    Parameters
+    ----------
+    covariance : matrix or data frame of shape (p, p), or an operator
+        Σ, within classes. It must be symmetric and positive semi-definite. `AR`,
+        `Equicorrelated`, `Brownian`, `Block` and a sample's covariance are never
+        formed as a matrix.
+    delta : array of shape (p,) or (K, p)
+        δ = μ₊ − μ₋ for two classes, or the means of any number of them.
+    proportions : array of shape (K,)
+        The share of each class, with the negative class first.
+    feature_names : sequence of length p, optional
+        By default, the labels of `covariance` or of `delta`.
+
+    Attributes
+    ----------
+    classes : ndarray of shape (K,)
+        −1 and 1 for two classes, and 0, 1, 2, … for more.
+    offsets : ndarray of shape (K, p)
+        The class means less the overall mean.
+    deviations : ndarray of shape (p,)
+        Overall standard deviations.
+    design : operator
+        With Σ = RᵀR and q = π₊π₋, the rows of R, then √q·δᵀ, then a row of zeros.
+        The Lasso's `target` is 2√q in the row of δ, and 0 in the others.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Moments([[1, 0.5], [0.5, 1]], delta=[1, 0])
+    >>> ll.greedy_search(data).coef.round(4)
+    array([ 1.3333, -0.6667])
+    """
+
+    def __init__(
+        self,
+        covariance: Any,
+        delta: Any,
+        proportions: Any = (0.5, 0.5),
+        *,
+        feature_names: Any = None,
+    ) -> None:
+        self._source: Covariance | PopulationCovariance
+        if isinstance(covariance, Covariance):
+            self._source, self._guard = covariance, covariance.guard
+        else:
+            self._source = read_covariance(covariance, definite=False)
+            self._guard = Guard()
+        p = self._source.shape[0]
+        self._means = _read_means(delta, p)
+        names = _read_labels(covariance, delta, proportions)
+        self.feature_names = validation.read_names(
+            names if feature_names is None else feature_names, p
+        )
+        K = len(self._means)
+        self.classes = np.array([-1, 1]) if K == 2 else np.arange(K)
+        self.proportions = validation.read_priors(proportions, K, "proportions")
+        self._given_proportions = to_fractions(proportions)
+        self._differences = (self._means - self._means[0]).astype(float)
+        self.offsets = self._differences - self.proportions @ self._differences
+        between = self.proportions @ self.offsets**2
+        self.deviations = np.sqrt(self._source.diagonal() + between)
+        self.scale = np.ones(p)
+        self._spread = np.sqrt(self.proportions @ self.class_scores[:, 0] ** 2)
+        rows = np.vstack([self.correlations.T / self._spread, np.zeros(p)])
+        self.design = Stacked(self._source.factor, rows, self.scale)
+        self.shape = self.design.shape
+
+    @property
+    def delta(self) -> Array:
+        """δ = μ₊ − μ₋, of shape (p,)."""
+        self.require_two_classes("delta")
+        return self._differences[1] / self.scale
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """Σ, as a (p, p) operator."""
+        factor = Stacked(self._source.factor, np.zeros_like(self.offsets), self.scale)
+        variances = self._source.diagonal() / self.scale**2
+        return _Rescaled(factor, variances, self._guard, self._source)
+
+    @property
+    def Y(self) -> Array:
+        """The same as `target`, since every row has weight 1."""
+        rows, K = self.shape[0], len(self.classes)
+        return self._spread * np.eye(rows, K - 1, K - rows)
+
+    @property
+    def distinct_rows(self) -> int:
+        """The fewest rows that a sample with these moments is known to need."""
+        return self._source.rank_bound + len(self.classes)
+
+    @property
+    def exact_proportions(self) -> Array:
+        """`proportions`, in Fractions that sum to 1."""
+        return self._given_proportions / self._given_proportions.sum()
+
+    @cached_property
+    def exact_offsets(self) -> Array:
+        """`offsets`, in Fractions."""
+        means = self._exact_means()
+        return (means - self.exact_proportions @ means) / to_fractions(self.scale)
+
+    def _exact_means(self) -> Array:
+        return to_fractions(self._means)
+
+    def __repr__(self) -> str:
+        return f"Moments of {len(self.classes)} classes on {self.shape[1]} features"
 
 
-def moments(X: Matrix, class_shares: Array, names: Array | None) -> Moments:
-    """The moments under (K, n) row weights that sum to 1, each in its class's row."""
-    shares, proportions = class_shares.sum(axis=0), class_shares.sum(axis=1)
-    sums, squares = _sums(X, class_shares, shares)
-    require_finite(X, squares, names)
-    mean = sums.sum(axis=0)
-    origin = np.zeros(X.shape[1])
-    far = np.flatnonzero(mean**2 > _FAR**2 * (squares - mean**2))
-    if far.size:
-        # A member of the column, unlike its mean, is subtracted without rounding.
-        origin[far] = dense_columns(X[[shares.argmax()]], far)[0]
-        X = _shifted(X, origin)
-        sums, squares = _sums(X, class_shares, shares)
-        mean = sums.sum(axis=0)
-    _require_resolved(X, squares, shares, names)
-    offsets = sums / proportions[:, None] - mean
-    # Means that differ by less than their own rounding are equal.
-    offsets[:, np.abs(offsets).max(axis=0) <= 4 * _EPS * np.sqrt(squares)] = 0
-    return Moments(X, origin, mean, offsets, np.maximum(squares - mean**2, 0))
+@dataclass(frozen=True, eq=False)
+class Stacked(Operator):
+    """An operator over some dense rows, with each column divided by its scale."""
+
+    top: Operator
+    rows: Array
+    scale: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.top.shape[0] + len(self.rows), len(self.scale)
+
+    def columns(self, indices: Array) -> Array:
+        block = np.vstack([self.top.columns(indices), self.rows[:, indices]])
+        block /= self.scale[indices]
+        return block
+
+    def dot(self, v: Array) -> Array:
+        v = (v.T / self.scale).T
+        return np.concatenate([self.top.dot(v), self.rows @ v])
+
+    def tdot(self, u: Array) -> Array:
+        above, below = np.split(u, [self.top.shape[0]])
+        return ((self.top.tdot(above).T + below.T @ self.rows) / self.scale).T
 
 
-def _sums(X: Matrix, class_shares: Array, shares: Array) -> tuple[Array, Array]:
-    with np.errstate(all="ignore"):
-        if sparse.issparse(X):
-            return class_shares @ X, shares @ X.power(2)
-        # A product with a few rows is slower than one with each row in turn.
-        sums = np.array([row @ X for row in class_shares])
-        if np.ptp(shares):
-            return sums, np.einsum("i,ij,ij->j", shares, X, X)
-        return sums, shares[0] * np.einsum("ij,ij->j", X, X)
+@dataclass(frozen=True, eq=False, repr=False)
+class _Rescaled(Covariance):
+    """A given covariance, read by its own entries and not through their factor."""
+
+    factor: Stacked
+    _source: Covariance | PopulationCovariance
+
+    @property
+    def rank_bound(self) -> int:
+        return self._source.rank_bound
+
+    def column(self, j: int) -> Array:
+        return self._source.column(j) / self.factor.scale / self.factor.scale[j]
+
+    def toarray(self) -> Array:
+        return self._source.toarray() / np.outer(self.factor.scale, self.factor.scale)
+
+    def exact_diagonal(self) -> Array:
+        return self._source.exact_diagonal() / to_fractions(self.factor.scale) ** 2
+
+    def exact_columns(self, indices: Array, rows: Array | None = None) -> Array:
+        block, scale = self._source.exact_columns(indices, rows), self.factor.scale
+        if (scale == 1).all():
+            return block
+        left = to_fractions(scale if rows is None else scale[rows])
+        return block / np.outer(left, to_fractions(scale[indices]))
 
 
-def _shifted(X: Matrix, origin: Array) -> Matrix:
-    if not sparse.issparse(X):
-        return X - origin
-    # A far column has hardly any zeros, so this adds few entries.
-    ones = sparse.csc_array(np.ones((X.shape[0], 1)))
-    return X - ones @ sparse.csc_array(origin[None])
+def _read_means(delta: Any, p: int) -> Array:
+    """The class means, from some origin, in floats if those lose no digit."""
+    given = validation.read_finite(delta, "delta")
+    if given.dtype != float:
+        given = to_fractions(given)
+    if given.shape == (p,):
+        return np.array([0 * given, given])
+    if given.ndim != 2 or given.shape[1] != p or len(given) < 2:
+        raise ValueError(
+            f"delta has shape {given.shape}, but the covariance needs shape ({p},), or "
+            f"(K, {p}) for the means of K ≥ 2 classes."
+        )
+    return given
 
 
-def _require_resolved(
-    X: Matrix, squares: Array, shares: Array, names: Array | None
-) -> None:
-    """Refuse columns whose squares underflow, which would pass for constants."""
-    tiny = np.flatnonzero(squares < np.finfo(float).tiny / _EPS)
-    if tiny.size:
-        for column in tiny[shares @ abs(X[:, tiny]) > 0][:1]:
-            where = name_column(names, column)
-            raise ValueError(f"X is too small for float64 in {where}. Rescale it.")
+def _read_labels(covariance: Any, delta: Any, proportions: Any) -> Any:
+    """The features' names, once the labels of pandas objects are seen to agree."""
+    columns = validation.column_names(covariance)
+    is_table = np.ndim(delta) == 2
+    own = validation.column_names(delta) if is_table else validation.index_of(delta)
+    if validation.is_reordered(columns, own):
+        raise ValueError(
+            "delta names the covariance's features in another order. Pass "
+            "delta[covariance.columns]."
+        )
+    if is_table:
+        validation.require_same_order(delta, proportions, "proportions", "delta")
+    return own if columns is None else columns

@@ -1,19 +1,78 @@
 """Centred data and its covariance as operators, on dense or sparse storage."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from .._limits import limits
 from .._types import Array, Matrix
+from .hashing import Guard
+
+_EPS = np.finfo(float).eps
+
+
+class Operator(ABC):
+    """A matrix A of shape (n, p), known by its columns and its products."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def columns(self, indices: Array) -> Array:
+        """A[:, indices], of shape (n, m)."""
+
+    @abstractmethod
+    def dot(self, v: Array) -> Array:
+        """A v, for v of shape (p,) or (p, k)."""
+
+    @abstractmethod
+    def tdot(self, u: Array) -> Array:
+        """Aᵀu, for u of shape (n,) or (n, k)."""
+
+    @cached_property
+    def root(self) -> Array:
+        """The factor by which each row is weighted, of shape (n,)."""
+        return np.ones(self.shape[0])
+
+    def deviations(self, indices: Array) -> Array:
+        """Some columns before their rows are weighted: shape (n, m)."""
+        return self.columns(indices)
+
+    def toarray(self) -> Array:
+        """A, whole."""
+        return self.columns(np.arange(self.shape[1]))
+
+    def tdot_blocks(
+        self, u: Array, indices: Array | None = None
+    ) -> Iterator[tuple[Any, Array]]:
+        """uᵀA for u of shape (n, k), on all columns or some, in blocks.
+
+        It yields the index of each block's m columns, and their (k, m) products.
+        """
+        block = slice(None) if indices is None else indices
+        yield block, self.tdot(u).T[:, block]
+
+    def over(self, scale: Array) -> Self:
+        """The operator with other divisors for its columns, if it has a `scale`."""
+        return replace(self, scale=scale)  # type: ignore[type-var]
+
+    def _require_room(self, width: int) -> None:
+        limits.check(
+            "dense_entries",
+            self.shape[0] * width,
+            f"Holding {width} columns densely",
+            "Ask for a sparser solution",
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Centred:
+class Centred(Operator):
     """The n × p matrix A = diag(√shares) · (X − group means) · diag(1 / scale).
 
     With one group, AᵀA is the total covariance, and with the classes as groups
@@ -44,33 +103,33 @@ class Centred:
         return np.sqrt(self.shares)
 
     @cached_property
-    def _members(self) -> Array:
-        return np.eye(self.groups.max() + 1)[self.groups]
+    def _members(self) -> Matrix:
+        return by_group(np.ones(len(self.groups)), self.groups)
 
     @cached_property
-    def averaging(self) -> Array:
+    def _averaging(self) -> Matrix:
         """The (groups, n) matrix that takes weighted group means."""
-        weights = np.multiply(self._members.T, self.shares, order="C")
-        return weights / weights.sum(axis=1, keepdims=True)
+        masses = np.bincount(self.groups, self.shares)
+        return by_group(self.shares / masses[self.groups], self.groups)
+
+    @cached_property
+    def _heaviest(self) -> Array:
+        """A row of each group that has weight."""
+        return self._averaging.argmax(axis=1)
 
     def centre(self, values: Array) -> Array:
         """Subtract group means, in place, from values of shape (n, ...)."""
-        if len(self.averaging) == 1:  # a constant column is stored as zeros
-            values -= self.averaging[0] @ values
+        if self._averaging.shape[0] == 1:  # a constant column is stored as zeros
+            values -= self._averaging[0] @ values
             return values
         # Starting from a member makes what is constant in a group exactly zero.
-        values -= values[self.averaging.argmax(axis=1)][self.groups]
-        values -= (self.averaging @ values)[self.groups]
+        values -= values[self._heaviest][self.groups]
+        values -= (self._averaging @ values)[self.groups]
         return values
 
     def deviations(self, indices: Array) -> Array:
         """Some columns, centred and scaled but not weighted: shape (n, m)."""
-        limits.check(
-            "dense_entries",
-            self.shape[0] * len(indices),
-            f"Holding {len(indices)} columns densely",
-            "Ask for a sparser solution",
-        )
+        self._require_room(len(indices))
         block = self.centre(dense_columns(self.matrix, indices))
         block /= self.scale[indices]
         return block
@@ -81,9 +140,24 @@ class Centred:
         block *= self.root[:, None]
         return block
 
-    def toarray(self) -> Array:
-        """A, whole."""
-        return self.columns(np.arange(self.shape[1]))
+    def gram(self) -> Array:
+        """AᵀA, of shape (p, p), from a few rows at a time."""
+        (n, p), X = self.shape, self.matrix
+        X = X.tocsr() if sparse.issparse(X) else X
+        height = max(2**16 // p, 256)
+        blocks = [slice(start, start + height) for start in range(0, n, height)]
+        # As in `centre`, what is constant in a group must come out as zero.
+        members = _dense(X[self._heaviest])
+        drift, gram = np.zeros_like(members), np.zeros((p, p))
+        means = _dense(self._averaging @ X)
+        means = np.where(np.isclose(means, members, n * _EPS, 0), members, means)
+        for rows in blocks:
+            block = _dense(X[rows]) - means[self.groups[rows]]
+            drift += self._averaging[:, rows] @ block
+            block *= self.root[rows, None]
+            gram += block.T @ block
+        drift *= np.sqrt(np.bincount(self.groups, self.shares))[:, None]
+        return (gram - drift.T @ drift) / np.outer(self.scale, self.scale)
 
     def dot(self, v: Array) -> Array:
         """A v, for v of shape (p,) or (p, k)."""
@@ -117,23 +191,24 @@ class Centred:
     def _balanced(self, u: Array) -> Array:
         """(√shares · u)ᵀ with no sum in any group, so that the means drop out."""
         weighted = u.T * self.root
-        return weighted - (weighted @ self._members) @ self.averaging
+        return weighted - (weighted @ self._members.T) @ self._averaging
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Covariance:
+class Covariance(ABC):
     """The pooled within-class covariance Σ = RᵀR (divisor n), never formed.
 
     ``covariance @ v`` takes v of shape (p,) or (p, k).
 
     Attributes
     ----------
-    factor : Centred
-        R, the class-centred data over √n.
+    factor : Operator
+        R. For a sample, it is the class-centred data over √n.
     """
 
-    factor: Centred
+    factor: Operator
     _diagonal: Array
+    guard: Guard
 
     __array_ufunc__ = None  # so that ``v @ covariance`` comes to __rmatmul__
 
@@ -141,6 +216,11 @@ class Covariance:
     def shape(self) -> tuple[int, int]:
         """(p, p)."""
         return len(self._diagonal), len(self._diagonal)
+
+    @property
+    @abstractmethod
+    def rank_bound(self) -> int:
+        """A number that the rank of Σ does not exceed."""
 
     def diagonal(self) -> Array:
         """The within-class variances, of shape (p,)."""
@@ -150,12 +230,17 @@ class Covariance:
         """Σ[:, j], of shape (p,)."""
         return self.factor.tdot(self.factor.columns(np.array([j]))[:, 0])
 
+    @abstractmethod
     def toarray(self) -> Array:
         """Σ as a (p, p) array, for small p."""
-        p = self.shape[0]
-        limits.check("dense_entries", p * p, "Forming Σ", "Use it as an operator")
-        R = self.factor.toarray()
-        return R.T @ R
+
+    @abstractmethod
+    def exact_diagonal(self) -> Array:
+        """`diagonal`, in Fractions."""
+
+    @abstractmethod
+    def exact_columns(self, indices: Array, rows: Array | None = None) -> Array:
+        """Σ[:, indices] in Fractions, on all rows or some."""
 
     def __matmul__(self, v: Any) -> Array:
         return self.factor.tdot(self.factor.dot(np.asarray(v, dtype=float)))
@@ -167,10 +252,24 @@ class Covariance:
         return f"Covariance operator of shape {self.shape}"
 
 
+def by_group(entries: Array, groups: Array) -> Matrix:
+    """The (groups, n) matrix whose column i holds only entries[i], in row groups[i].
+
+    It is dense, which is faster, while that costs little memory.
+    """
+    count, n = groups.max() + 1, len(groups)
+    if count <= 2 or count * n <= 2**16:
+        return (groups == np.arange(count)[:, None]) * entries
+    return sparse.csc_array((entries, groups, np.arange(n + 1)))
+
+
 def dense_columns(matrix: Matrix, indices: Array) -> Array:
     """A dense copy of some columns."""
-    columns = _picked(matrix, indices)
-    return columns.toarray() if sparse.issparse(columns) else columns
+    return _dense(_picked(matrix, indices))
+
+
+def _dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def _picked(matrix: Matrix, index: Array | slice) -> Matrix:

@@ -3,17 +3,19 @@
 Each kind writes its product and its inverse once, for floats and Fractions alike.
 """
 
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from .._limits import limits
 from .._types import Array
-from .validation import read_matrix
+from .operators import Operator
+from .validation import column_names, index_of, is_reordered, read_matrix
 
 
 def to_fractions(values: Any) -> Array:
@@ -37,7 +39,7 @@ class PopulationCovariance:
 
     __array_ufunc__ = None  # so that ``v @ covariance`` comes to __rmatmul__
 
-    # These three act along the last axis. The first two keep Fractions exact.
+    # These four act along the last axis. The first two keep Fractions exact.
     def _times(self, v: Array) -> Array:
         raise NotImplementedError
 
@@ -47,6 +49,25 @@ class PopulationCovariance:
     def _colour(self, z: Array) -> Array:
         """Rows of covariance Σ from rows of covariance I, which may be overwritten."""
         raise NotImplementedError
+
+    def _factor_times(self, v: Array) -> Array:
+        """Rv, for the R with which `_colour` gives Rᵀz."""
+        raise NotImplementedError
+
+    def _factor_columns(self, indices: Array) -> Array:
+        units = np.zeros((len(indices), self.p))
+        units[np.arange(len(indices)), indices] = 1
+        return self._factor_times(units).T
+
+    @property
+    def factor(self) -> Operator:
+        """An R with RᵀR = Σ, as an operator."""
+        return _Factor(self)
+
+    @property
+    def rank_bound(self) -> int:
+        """The rank of Σ, which is the number of rows in `factor`."""
+        return self.p
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -86,6 +107,13 @@ class PopulationCovariance:
         """`column`, in Fractions."""
         return self.exact_dot(self._unit(j))
 
+    def exact_columns(self, indices: Array, rows: Array | None = None) -> Array:
+        """Σ[:, indices] in Fractions, on all rows or some."""
+        work = f"Holding {len(indices)} columns of Σ as rationals"
+        limits.check("exact_entries", self.p * len(indices), work, "Work in floats")
+        block = np.array([self.exact_column(j) for j in indices]).reshape(-1, self.p).T
+        return block if rows is None else block[rows]
+
     def exact_dot(self, v: Any) -> Array:
         """Σv, in Fractions."""
         return self._times(self._read(to_fractions(v))).T
@@ -111,15 +139,45 @@ class PopulationCovariance:
         return v.T
 
 
-class Explicit(PopulationCovariance):
-    """A covariance given entry by entry. Its lower triangle counts."""
+@dataclass(frozen=True, eq=False)
+class _Factor(Operator):
+    covariance: PopulationCovariance
 
-    def __init__(self, matrix: Any) -> None:
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.covariance.rank_bound, self.covariance.p
+
+    def columns(self, indices: Array) -> Array:
+        self._require_room(len(indices))
+        return self.covariance._factor_columns(indices)
+
+    def dot(self, v: Array) -> Array:
+        return self.covariance._factor_times(v.T).T
+
+    def tdot(self, u: Array) -> Array:
+        return self.covariance._colour(u.T.astype(float, order="C")).T
+
+
+class Explicit(PopulationCovariance):
+    """A covariance given entry by entry. Its lower triangle counts.
+
+    Unless it must be `definite`, it may be singular, and then it cannot `solve`.
+    """
+
+    def __init__(self, matrix: Any, definite: bool = True) -> None:
         if np.ndim(matrix) != 2 or len(set(np.shape(matrix))) != 1:
             raise ValueError(
                 "A covariance must be AR, Equicorrelated, Brownian, Block or a square "
                 f"matrix, but this has shape {np.shape(matrix)}."
             )
+        if is_reordered(column_names(matrix), index_of(matrix)):
+            raise ValueError(
+                "The covariance's rows name its columns in another order. Pass "
+                "covariance.loc[covariance.columns]."
+            )
+        if sparse.issparse(matrix):
+            work, remedy = "Factoring a sparse Σ", "Give it as a Block"
+            limits.check("dense_entries", matrix.shape[0] ** 2, work, remedy)
         given, floats = read_matrix(
             matrix.toarray() if hasattr(matrix, "toarray") else matrix
         )
@@ -131,6 +189,9 @@ class Explicit(PopulationCovariance):
         deviations = np.sqrt(np.abs(floats.diagonal()))
         if (np.abs(floats - floats.T) > 1e-6 * np.outer(deviations, deviations)).any():
             raise ValueError("The covariance is not symmetric. Pass (Σ + Σ.T) / 2.")
+        if not definite:
+            self._factor = _semidefinite_factor(self._floats)
+            return
         try:
             self._factor = linalg.cholesky(self._floats)
         except linalg.LinAlgError as error:
@@ -158,6 +219,25 @@ class Explicit(PopulationCovariance):
     def _colour(self, z: Array) -> Array:
         return z @ self._factor
 
+    def _factor_times(self, v: Array) -> Array:
+        return v @ self._factor.T
+
+    def _factor_columns(self, indices: Array) -> Array:
+        return self._factor[:, indices]
+
+    @property
+    def rank_bound(self) -> int:
+        """The rank of Σ, to within rounding."""
+        return len(self._factor)
+
+    def column(self, j: int) -> Array:
+        """Σ[:, j], of shape (p,)."""
+        return self._floats[j].copy()
+
+    def toarray(self) -> Array:
+        """Σ as a (p, p) array."""
+        return self._floats.copy()
+
     def diagonal(self) -> Array:
         """The variances, of shape (p,)."""
         return self._floats.diagonal().copy()
@@ -179,8 +259,29 @@ class Explicit(PopulationCovariance):
         return f"a {self.p} × {self.p} matrix"
 
 
-def read_covariance(covariance: Any) -> PopulationCovariance:
+def _semidefinite_factor(covariance: Array) -> Array:
+    """An R of full row rank with RᵀR = Σ, by Cholesky's method with pivoting."""
+    deviations = np.sqrt(np.abs(covariance.diagonal()))
+    units = np.where(deviations > 0, deviations, 1)
+    correlation = covariance / np.outer(units, units)
+    rounding = max(len(units), 16) * np.finfo(float).eps
+    triangle, pivots, rank, _ = linalg.lapack.dpstrf(correlation, tol=rounding)
+    factor = np.triu(triangle[:rank])[:, np.argsort(pivots)]
+    rest = pivots[rank:] - 1
+    remainder = correlation[np.ix_(rest, rest)] - factor[:, rest].T @ factor[:, rest]
+    # The pivots, which are chosen to be large, magnify rounding only a little.
+    if (np.abs(remainder) > 2**10 * rounding).any() or covariance[
+        deviations == 0
+    ].any():
+        raise ValueError(
+            "The covariance is not positive semi-definite: its least eigenvalue is "
+            f"{linalg.eigvalsh(covariance)[0]:.3g}. Add a ridge to its diagonal."
+        )
+    return factor * units
+
+
+def read_covariance(covariance: Any, definite: bool = True) -> PopulationCovariance:
     """The covariance as an operator."""
     if isinstance(covariance, PopulationCovariance):
         return covariance
-    return Explicit(covariance)
+    return Explicit(covariance, definite)

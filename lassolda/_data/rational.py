@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
 from numbers import Rational
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -18,10 +18,20 @@ from scipy import sparse
 from .._limits import limits
 from .._types import Array, Matrix
 from .ball import EPS, TINY, Ball
-from .operators import dense_columns
+from .operators import Centred, dense_columns
 
-if TYPE_CHECKING:
-    from .sample import Sample
+
+class Rows(Protocol):
+    """What is read from a `Sample`."""
+
+    shape: tuple[int, int]
+    given: Matrix
+    given_weights: Array
+    classes: Array
+    codes: Array
+    deviations: Array
+    scale: Array
+    design: Centred
 
 
 @Rational.register
@@ -146,7 +156,7 @@ class RationalSample:
         counts / total.
     """
 
-    def __init__(self, sample: "Sample") -> None:
+    def __init__(self, sample: Rows) -> None:
         self.sample = sample
         self.counts, _ = to_integers(sample.given_weights.tolist())
         self._members = [sample.codes == k for k in range(len(sample.classes))]
@@ -230,6 +240,29 @@ class RationalSample:
         """X[:, indices]ᵀv, uncentred, of shape (m,)."""
         Z, units = self.columns(indices)
         return product(Z.T, v) * units
+
+    def covariances(self, rows: Array, columns: Array) -> Array:
+        """Σ[rows][:, columns], in Fractions."""
+        work = f"Holding {len(columns)} columns of Σ as rationals"
+        limits.check("exact_entries", len(rows) * len(columns), work, "Work in floats")
+        (A, left), (B, right) = self.columns(rows), self.columns(columns)
+        block = self.gram(A, B, within=True) * np.outer(left, right)
+        return to_fractions(block.flat).reshape(block.shape)
+
+    def variances(self) -> Array:
+        """The diagonal of Σ, in Fractions."""
+        Z, units = self.columns(range(self.sample.shape[1]))
+        squares = self.counts @ (Z * Z)
+        for rows, count in zip(self._members, self.class_counts, strict=True):
+            squares = squares - (self.counts[rows] @ Z[rows]) ** 2 * fmpq(1, count)
+        return to_fractions(squares * units**2 / self.total)
+
+    def offsets(self) -> Array:
+        """The class means less the overall mean, in Fractions of shape (K, p)."""
+        Z, units = self.columns(range(self.sample.shape[1]))
+        sums = np.array([self.counts[rows] @ Z[rows] for rows in self._members]) * units
+        offsets = sums / self.class_counts[:, None] - sums.sum(axis=0) / self.total
+        return to_fractions(offsets.flat).reshape(offsets.shape)
 
     def enclose(self, v: Array) -> Ball:
         """Proved bounds on (xⱼ − oⱼ)ᵀv for all j, from one product in floats.

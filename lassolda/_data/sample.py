@@ -1,28 +1,32 @@
 """Labelled data and its class moments."""
 
-from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
 
+from .._limits import limits
 from .._results import support_of
 from .._types import Array
 from . import validation
-from .moments import moments
-from .operators import Centred, Covariance
+from .base import Data
+from .hashing import Guard, row_hashes
+from .operators import Centred, Covariance, Operator, dense_columns
+from .population import to_fractions
 from .rule import Rule, discriminants
+from .summaries import summarize, with_constant_columns
 
 if TYPE_CHECKING:
     from .rational import RationalSample
 
 
-class Sample:
+class Sample(Data):
     """Labelled data, taken as given and never rescaled.
 
-    A float64 array is read in place, not copied: leave it unchanged while the
-    sample is in use.
+    A float64 array is read in place, not copied. If it is edited afterwards,
+    whatever would read it raises ValueError.
 
     Parameters
     ----------
@@ -53,30 +57,45 @@ class Sample:
         What each given column is divided by: 1, unless `standardized`.
     design : Centred
         The centred data over √n, as an operator.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> ll.Sample([[0, 1], [2, 1], [3, 0], [5, 4]], ["a", "a", "b", "b"]).delta
+    array([3., 1.])
     """
+
+    design: Centred
 
     def __init__(
         self, X: Any, y: Any, sample_weight: Any = None, *, feature_names: Any = None
     ) -> None:
-        self.given, self._floats = validation.read_matrix(X)
-        self.shape: tuple[int, int] = self._floats.shape
-        self.feature_names = _read_names(X, feature_names, self.shape[1])
+        given, self._floats = validation.read_matrix(X)
+        self.given = validation.lossless_copy(given, self._floats)
+        shared = given is self._floats and not sparse.issparse(given)
+        self._guard = Guard(given if shared else None)
+        self._rounding = _relative_rounding(given.dtype)
+        self.shape = rows, p = self._floats.shape
+        if feature_names is None:
+            feature_names = validation.column_names(X)
+        self.feature_names = validation.read_names(feature_names, p)
         self.classes, self.codes = validation.read_labels(y, self.shape)
-        self._border = self._read_border()
+        validation.require_same_order(X, y, "y")
+        validation.require_same_order(X, sample_weight, "sample_weight")
         if sample_weight is None:
-            sample_weight = np.ones(self.shape[0], dtype=int)
-        self._weigh(
-            validation.read_weights(sample_weight, self.shape[0], "sample_weight")
-        )
+            sample_weight = np.ones(rows, dtype=int)
+        weights = validation.read_weights(sample_weight, rows, "sample_weight")
+        _require_classes(self.classes.tolist(), self.codes, weights.astype(float))
+        self._weigh(weights)
 
     def _weigh(self, given_weights: Array) -> None:
         self.given_weights, self.weights = given_weights, given_weights.astype(float)
-        self._require_classes()
         self.n = float(self.weights.sum())
         shares = self.weights / self.n
-        class_shares = (self.codes == np.arange(len(self.classes))[:, None]) * shares
         self.proportions = np.bincount(self.codes, self.weights) / self.n
-        found = moments(self._floats, class_shares, self.feature_names)
+        found = summarize(
+            self._floats, self.codes, shares, self.proportions, self.feature_names
+        )
         self._mean = found.origin + found.mean
         self.offsets, self.deviations = found.offsets, np.sqrt(found.variances)
         self.scale = np.ones(self.shape[1])
@@ -86,12 +105,6 @@ class Sample:
     def means(self) -> Array:
         """The class means, of shape (K, p)."""
         return self._mean / self.scale + self.offsets
-
-    @property
-    def delta(self) -> Array:
-        """δ = μ₊ − μ₋, of shape (p,)."""
-        self.require_two_classes("delta")
-        return self.offsets[1] - self.offsets[0]
 
     @property
     def midpoint(self) -> Array:
@@ -107,17 +120,7 @@ class Sample:
         within = total - self.proportions @ self.offsets**2
         cancelled = np.flatnonzero(within < 1e-3 * total)
         within[cancelled] = (factor.columns(cancelled) ** 2).sum(axis=0)
-        return Covariance(factor, within)
-
-    @cached_property
-    def class_scores(self) -> Array:
-        """The row of `Y` for each class, of shape (K, K − 1)."""
-        shares, width = self.proportions, len(self.classes) - 1
-        # Column k contrasts class k + 1 with the classes before it.
-        scores = np.eye(width + 1, width, -1) * shares.cumsum()[:-1]
-        scores -= np.triu(np.ones_like(scores)) * shares[1:]
-        variance = 2 * (shares @ (1 - shares)) / width
-        return scores * np.sqrt(variance / (shares @ scores**2))
+        return _SampleCovariance(factor, within, self._guard, self._copy())
 
     @property
     def Y(self) -> Array:
@@ -129,15 +132,30 @@ class Sample:
         return self.class_scores[self.codes]
 
     @cached_property
-    def correlations(self) -> Array:
-        """XᵀY/n for centred X, of shape (p, K − 1). For two classes it is 2qδ."""
-        return ((self.class_scores.T * self.proportions) @ self.offsets).T
+    def distinct_rows(self) -> int:
+        """How many rows have weight, if repeats within a class count once."""
+        used = self.given_weights > 0
+        column = dense_columns(self._floats, self.deviations.argmax(0, keepdims=True))[
+            used
+        ]
+        if len(np.unique(column)) == len(column):  # which spares a pass over X
+            return len(column)
+        if self.given is self._floats or sparse.issparse(self.given):
+            hashes = row_hashes(self._floats) + self.codes.astype(np.uint64)
+            return len(np.unique(hashes[used]))
+        rows = map(tuple, self.given[used].tolist())
+        return len(set(zip(self.codes[used], rows, strict=True)))
 
     @property
-    def coef_shape(self) -> tuple[int, ...]:
-        """The shape of a direction: (p,), or (p, K − 1) for K > 2."""
-        p, width = self.shape[1], len(self.classes) - 1
-        return (p,) if width == 1 else (p, width)
+    def exact_proportions(self) -> Array:
+        """`proportions`, in Fractions."""
+        return to_fractions(self.rational.class_counts) / self.rational.total
+
+    @cached_property
+    def exact_offsets(self) -> Array:
+        """`offsets`, in Fractions."""
+        self.require_unchanged()
+        return self.rational.offsets()
 
     @cached_property
     def rational(self) -> "RationalSample":
@@ -146,21 +164,41 @@ class Sample:
 
         return RationalSample(self)
 
-    def standardized(self) -> Self:
-        """The sample with each column that varies divided by its deviation."""
-        divisors = np.where(self.deviations > 0, self.deviations, 1)
-        other = self._copy()
-        other.scale = self.scale * divisors
-        other.offsets = self.offsets / divisors
-        other.deviations = self.deviations / divisors
-        design = self.design
-        other.design = Centred(design.matrix, design.shares, design.groups, other.scale)
-        return other
+    def prepared(self, standardize: bool) -> Self:
+        """The sample as estimators see it, `standardized` or in the given units.
+
+        A column that is constant but for rounding, such as a total of shares, is
+        made constant. Otherwise standardizing would turn its errors into a feature.
+        """
+        deviations, other = self.deviations * self.scale, self
+        flat = (deviations > 0) & (deviations <= self._rounding * np.abs(self._mean))
+        if flat.any():
+            other = self._copy()
+            other._floats = with_constant_columns(self._floats, flat, self._mean)
+            other.given = other._floats
+            if self.given is not self._floats:
+                other.given = with_constant_columns(self.given, flat, self._mean)
+            other._weigh(self.given_weights)
+        return other.standardized() if standardize else other
 
     def repeated(self, counts: Array) -> Self:
-        """The unscaled sample with each row counted so many times. X is shared."""
+        """The unscaled sample with each row counted so many times. X is shared.
+
+        Its `classes` are those that keep some weight, and there must be two. The rows
+        of the others stay, with weight 0 and code 0.
+        """
+        weights = self.given_weights * np.asarray(counts, dtype=int)
+        present = np.bincount(self.codes, weights > 0) > 0
+        if present.sum() < 2:
+            raise ValueError(
+                f"These rows hold only the classes {self.classes[present].tolist()}, "
+                "and LDA needs two. Split the rows so that each part has both."
+            )
         other = self._copy()
-        other._weigh(self.given_weights * counts)
+        if not present.all():
+            other.classes = self.classes[present]
+            other.codes = ((present.cumsum() - 1) * present)[self.codes]
+        other._weigh(weights)
         return other
 
     def lda_direction(self, exact: bool = False) -> Array:
@@ -169,6 +207,7 @@ class Sample:
         Raises ValueError where Σ is singular.
         """
         self.require_two_classes("lda_direction")
+        self.require_unchanged()
         if exact:
             return self.rational.lda_direction()
         return _solve_gram(self.covariance.factor, self.delta, "Σ")
@@ -179,6 +218,7 @@ class Sample:
         It has shape `coef_shape`, holds Fractions if `exact`, and for two classes
         equals 2q/(1 + qΔ²) · Σ⁻¹δ. Raises ValueError where XᵀX is singular.
         """
+        self.require_unchanged()
         if exact:
             self.require_two_classes("ols(exact=True)")
             return self.rational.ols()
@@ -240,67 +280,65 @@ class Sample:
             priors = [named[label] for label in classes]
         return validation.read_priors(priors, len(self.classes))
 
-    def require_two_classes(self, what: str) -> None:
-        """Raise ValueError, naming `what`, unless there are two classes."""
-        if len(self.classes) != 2:
-            raise ValueError(
-                f"Only binary classification is supported by {what}, but y has "
-                f"{len(self.classes)} classes. Wrap the estimator in scikit-learn's "
-                "OneVsRestClassifier, or use Lasso-LDA or the greedy search."
-            )
-
-    def require_unchanged(self) -> None:
-        """Raise ValueError if whole rows or columns of X were edited in place."""
-        if not np.array_equal(self._border, self._read_border()):
-            raise ValueError(
-                "X was changed in place after this Sample was made. Make a new Sample, "
-                "or give it X.copy()."
-            )
-
     def __repr__(self) -> str:
         counts = zip(self.classes.tolist(), self.proportions * self.n, strict=True)
         classes = ", ".join(f"{label!r} ({count:g})" for label, count in counts)
         return f"Sample of {self.shape[0]} rows × {self.shape[1]} features: {classes}"
 
-    def _copy(self) -> Self:
-        other = copy(self)
-        for derived in ("class_scores", "correlations", "covariance", "rational"):
-            vars(other).pop(derived, None)
-        return other
 
-    def _read_border(self) -> Array:
-        if sparse.issparse(self.given):  # a private copy
-            return np.empty(0)
-        return np.concatenate([self.given[0], self.given[:, 0]])
+@dataclass(frozen=True, eq=False, repr=False)
+class _SampleCovariance(Covariance):
+    factor: Centred
+    _sample: Sample
 
-    def _require_classes(self) -> None:
-        labels = self.classes.tolist()
-        if len(labels) == 1:
-            raise ValueError(f"y has only one class, {labels[0]!r}. LDA needs two.")
-        if not self.weights.any():
-            raise ValueError("Every sample weight is zero. Give each class weight.")
-        members = np.bincount(self.codes, self.weights > 0)
-        for k in np.flatnonzero(members == 0)[:1]:
-            raise ValueError(
-                f"The class {labels[k]!r} has no sample of positive weight. Give it "
-                "weight, or drop its rows."
-            )
-        if members.max() == 1 and self.weights.max() <= 1:
-            raise ValueError(
-                f"The class {labels[0]!r} has one sample, like every other, so there "
-                "is no spread within classes. Add samples."
-            )
+    @property
+    def rank_bound(self) -> int:
+        return min(
+            self._sample.distinct_rows - len(self._sample.classes), self.shape[0]
+        )
 
+    def toarray(self) -> Array:
+        """Σ as a (p, p) array, for small p. X is not copied."""
+        self.guard.check()
+        entries = self.shape[0] ** 2
+        limits.check("dense_entries", entries, "Forming Σ", "Use it as an operator")
+        return self.factor.gram()
 
-def _read_names(X: Any, names: Any, p: int) -> Array | None:
-    if names is None:
-        return validation.column_names(X)
-    if len(names) != p:
-        raise ValueError(f"There are {len(names)} feature_names for {p} features.")
-    return np.fromiter(names, dtype=object, count=p)
+    def exact_diagonal(self) -> Array:
+        self.guard.check()
+        return self._sample.rational.variances()
+
+    def exact_columns(self, indices: Array, rows: Array | None = None) -> Array:
+        self.guard.check()
+        rows = np.arange(self.shape[0]) if rows is None else rows
+        return self._sample.rational.covariances(rows, indices)
 
 
-def _solve_gram(A: Centred, b: Array, name: str) -> Array:
+def _relative_rounding(dtype: np.dtype) -> float:
+    """How far rounding may spread a constant: by a long sum, or by a short type."""
+    short = np.finfo(dtype).eps if dtype.kind == "f" else 0
+    return max(64 * np.finfo(float).eps, 2 * float(short))
+
+
+def _require_classes(labels: list[Any], codes: Array, weights: Array) -> None:
+    if len(labels) == 1:
+        raise ValueError(f"y has only one class, {labels[0]!r}. LDA needs two.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. Give each class weight.")
+    members = np.bincount(codes, weights > 0)
+    for k in np.flatnonzero(members == 0)[:1]:
+        raise ValueError(
+            f"The class {labels[k]!r} has no sample of positive weight. Give it "
+            "weight, or drop its rows."
+        )
+    if members.max() == 1 and weights.max() <= 1:
+        raise ValueError(
+            f"The class {labels[0]!r} has one sample, like every other, so there "
+            "is no spread within classes. Add samples."
+        )
+
+
+def _solve_gram(A: Operator, b: Array, name: str) -> Array:
     """(AᵀA)⁻¹b, with a rank test that does not depend on the columns' units."""
     n, p = A.shape
     if p < n:

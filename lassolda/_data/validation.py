@@ -24,6 +24,42 @@ def column_names(X: Any) -> Array | None:
     return np.fromiter(X.columns, dtype=object, count=len(X.columns))
 
 
+def read_names(names: Any, p: int) -> Array | None:
+    """A name for each of p features, or None."""
+    if names is None:
+        return None
+    if len(names) != p:
+        raise ValueError(f"There are {len(names)} feature_names for {p} features.")
+    return np.fromiter(names, dtype=object, count=p)
+
+
+def index_of(values: Any) -> Any:
+    """The row labels of a pandas object, or None."""
+    return values.index if hasattr(values, "iloc") else None
+
+
+def is_reordered(labels: Any, others: Any) -> bool:
+    """Whether two sequences, or None, hold the same labels in different orders."""
+    if labels is None or others is None:
+        return False
+    if hasattr(labels, "equals") and labels.equals(others):
+        return False
+    return list(labels) != list(others) and set(labels) == set(others)
+
+
+def require_same_order(X: Any, values: Any, name: str, frame: str = "X") -> None:
+    """Refuse values for the rows of X, if their index orders those rows otherwise.
+
+    pandas would match them by label and NumPy by position, so either may be meant.
+    """
+    if is_reordered(index_of(X), index_of(values)):
+        raise ValueError(
+            f"The index of {name} holds the row labels of {frame} in another order. "
+            f"Pass {name}.loc[{frame}.index] to match them by label, or "
+            f"{name}.to_numpy() to match them by position."
+        )
+
+
 def name_column(names: Array | None, column: int) -> str:
     """How an error message refers to a column."""
     return f"column {column}" + ("" if names is None else f" ({names[column]!r})")
@@ -58,6 +94,17 @@ def read_matrix(X: Any) -> tuple[Matrix, Matrix]:
     return given, floats
 
 
+def lossless_copy(given: Matrix, floats: Matrix) -> Matrix:
+    """What `read_matrix` read, shared with the caller only if `floats` is."""
+    if sparse.issparse(given) or given is floats:
+        return given
+    if given.dtype.kind in "iu" and given.dtype.itemsize > 4:
+        fits = max(floats.max(), -floats.min()) < _WHOLE_IN_FLOAT
+    else:
+        fits = np.can_cast(given.dtype, float)
+    return floats if fits else given.copy()
+
+
 def require_finite(X: Matrix, column_sums: Array, names: Array | None) -> None:
     """Refuse NaN and infinity, which show in any sums taken down the columns."""
     for column in np.flatnonzero(~np.isfinite(column_sums))[:1]:
@@ -87,14 +134,11 @@ def read_labels(y: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
             f"X has shape {shape} but y has {len(labels)} labels. "
             f"{remedy or 'Give one label for each row'}."
         )
-    if labels.dtype.kind not in "biu":
-        # NumPy would read a NaN in a list of strings as the class "nan".
-        for row, label in enumerate(np.asarray(y, dtype=object).ravel()):
-            if _is_missing(label) or label in (math.inf, -math.inf):
-                raise ValueError(
-                    f"y has a missing label (NaN, None or infinity) in row {row}. "
-                    "Label or drop the row."
-                )
+    for row in _unlabelled_rows(y, labels)[:1]:
+        raise ValueError(
+            f"y has a missing label (NaN, None or infinity) in row {row}. "
+            "Label or drop the row."
+        )
     try:
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError as error:
@@ -107,6 +151,35 @@ def read_labels(y: Any, shape: tuple[int, int]) -> tuple[Array, Array]:
     return classes, codes
 
 
+def _unlabelled_rows(y: Any, labels: Array) -> Any:
+    if labels.dtype.kind in "biuf":
+        return np.flatnonzero(~np.isfinite(labels))
+    # NumPy would read a NaN in a list of strings as the class "nan".
+    given = np.asarray(y, dtype=object).ravel()
+    if set(map(type, given)) == {str}:
+        return []
+    infinite = math.inf, -math.inf
+    return [
+        i for i, label in enumerate(given) if _is_missing(label) or label in infinite
+    ]
+
+
+def read_finite(values: Any, name: str) -> Array:
+    """A private copy of some finite real numbers, with no digit lost."""
+    given = _lossless_array(values, name).copy()
+    _require_real(given, name)
+    if not np.isfinite(given.astype(float)).all():
+        raise ValueError(f"{name} holds NaN or infinity. Pass finite numbers.")
+    return given
+
+
+def _require_real(values: Array, name: str) -> None:
+    if values.dtype.kind not in "biuf" and not all(
+        isinstance(value, _NUMBERS) for value in values.flat
+    ):
+        raise ValueError(f"{name} must hold real numbers only, with none missing.")
+
+
 def read_weights(values: Any, size: int | None, name: str, inf: bool = False) -> Array:
     """A private copy of `size` non-negative numbers, with no digit lost."""
     weights = _lossless_array(values, name).copy()
@@ -114,10 +187,7 @@ def read_weights(values: Any, size: int | None, name: str, inf: bool = False) ->
         raise ValueError(
             f"{name} has shape {weights.shape}, but needs shape ({size or 'p'},)."
         )
-    if weights.dtype.kind not in "biuf" and not all(
-        isinstance(weight, _NUMBERS) for weight in weights
-    ):
-        raise ValueError(f"{name} must hold real numbers only, with none missing.")
+    _require_real(weights, name)
     floats = weights.astype(float)
     for i in np.flatnonzero(~(floats >= 0) | (np.isinf(floats) & (not inf)))[:1]:
         allowed = "non-negative" if inf else "finite and non-negative"
@@ -125,11 +195,11 @@ def read_weights(values: Any, size: int | None, name: str, inf: bool = False) ->
     return weights
 
 
-def read_priors(priors: Any, n_classes: int) -> Array:
+def read_priors(priors: Any, n_classes: int, name: str = "priors") -> Array:
     """Positive class probabilities that sum to 1."""
-    values = read_weights(priors, n_classes, "priors").astype(float)
+    values = read_weights(priors, n_classes, name).astype(float)
     if not values.all() or not math.isclose(values.sum(), 1, rel_tol=1e-6):
-        raise ValueError(f"priors must be positive and sum to 1, but are {priors}.")
+        raise ValueError(f"{name} must be positive and sum to 1, but are {priors}.")
     return values / values.sum()
 
 
@@ -170,8 +240,17 @@ def _lossless_array(values: Any, name: str) -> Array:
     if isinstance(values, np.ndarray) or not array.size:
         return array
     # NumPy rounds large integers beside floats, and makes text of numbers beside text.
-    if array.dtype.kind in "US" or (
-        array.dtype.kind == "f" and max(array.max(), -array.min()) >= _WHOLE_IN_FLOAT
+    # Polars does the same to Decimals beside floats.
+    decimals = hasattr(values, "iter_rows") and any(
+        t.is_decimal() for t in values.dtypes
+    )
+    if (
+        decimals
+        or array.dtype.kind in "US"
+        or (
+            array.dtype.kind == "f"
+            and max(array.max(), -array.min()) >= _WHOLE_IN_FLOAT
+        )
     ):
         if hasattr(values, "iter_rows"):
             values = list(values.iter_rows())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from .._data.sample import Sample
+from .._data.base import Data
 from .._types import Array
 from .screen import Screen
 from .selection import SampleSelection, Step
@@ -34,7 +34,7 @@ class _Residuals(NamedTuple):
 class FloatSelection(SampleSelection):
     """Screens all the columns with one product, then measures the contenders anew."""
 
-    def __init__(self, data: Sample) -> None:
+    def __init__(self, data: Data) -> None:
         super().__init__(data)
         self._factor = data.covariance.factor
         self._screen = Screen(
@@ -99,7 +99,7 @@ class FloatSelection(SampleSelection):
         if len(self.groups) > 2:
             Q, T = np.linalg.qr(data.design.columns(np.array(self.order, dtype=int)))
             recipes = solve_triangular(T, np.eye(k)).T
-            loadings = Q.T @ (data.Y * data.design.root[:, None])
+            loadings = Q.T @ data.target
         else:
             recipes, loadings = self._recipes[:k, :k], np.diff(self._offsets[:k])
         prefixes = np.cumsum(recipes[:, :, None] * loadings[:, None], axis=0)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._data.base import Data
 from .._data.sample import Sample
 from .._data.validation import read_count, read_number
 from .._display import Displayed, feature_label, short_table
@@ -84,7 +85,7 @@ class Search(Displayed):
 
 
 def greedy_search(
-    data: "Sample | Gaussian",
+    data: "Data | Gaussian",
     tau: Number = 0,
     max_features: int | None = None,
     exact: bool = False,
@@ -147,10 +148,11 @@ def greedy_search(
 
 def _start(data: Any, exact: bool, steps: int | None) -> Selection:
     """An empty selection. `steps` is how many to expect, or None for all."""
-    if isinstance(data, Sample):
+    if isinstance(data, Data):
         data.require_unchanged()
         if not exact:
             return FloatSelection(data)
+    if isinstance(data, Sample):
         from .exact import ExactSelection
 
         return ExactSelection(data, data.shape[1] if steps is None else steps)

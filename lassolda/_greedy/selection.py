@@ -3,13 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from .._data.sample import Sample
+from .._data.base import Data
 from .._types import Array
 
 
@@ -68,46 +66,17 @@ class Selection(ABC):
 class SampleSelection(Selection):
     """A selection from the columns of a sample."""
 
-    def __init__(self, data: Sample) -> None:
+    def __init__(self, data: Data) -> None:
         super().__init__(data.shape[1], len(data.classes))
         self.data = data
-        self._rows = np.flatnonzero(data.given_weights > 0)
-        self._cells: list[Any] = data.codes[self._rows].tolist()
-        self._compared = 0
 
     def at_rank(self) -> bool:
-        # Rows that differ on the chosen columns are distinct, which nearly always
-        # settles the matter without a pass over X.
-        needed = len(self.order) + len(self.groups)
-        if len(set(self._cells)) <= needed:
-            block = self.data.given[:, self.order[self._compared :]][self._rows]
-            self._cells = _refine(self._cells, block)
-            self._compared = len(self.order)
-        return len(set(self._cells)) <= needed and self._distinct_rows <= needed
-
-    @cached_property
-    def _distinct_rows(self) -> int:
-        cells = self._cells
-        for columns in self.blocks(np.arange(self.data.shape[1])):
-            if len(set(cells)) == len(cells):
-                break
-            cells = _refine(cells, self.data.given[:, columns][self._rows])
-        return len(set(cells))
+        return self.data.distinct_rows <= len(self.order) + len(self.groups)
 
     def blocks(self, columns: Array) -> Iterator[Array]:
         """The columns, in runs that are small enough to hold densely."""
         width = max(2**17 // self.data.shape[0], 1)
         return (columns[i : i + width] for i in range(0, len(columns), width))
-
-
-def _refine(cells: list[int], block: Any) -> list[int]:
-    """Number the rows so that two agree if their cells and their entries do."""
-    rows = (block.toarray() if sparse.issparse(block) else block).tolist()
-    numbers: dict[Any, int] = {}
-    return [
-        numbers.setdefault((cell, *row), len(numbers))
-        for cell, row in zip(cells, rows, strict=True)
-    ]
 
 
 def rounded(values: Array) -> Array:
