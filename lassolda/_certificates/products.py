@@ -5,29 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from .._data.operators import Centred
+from .._data.operators import Operator
 from .._points import Points
 from .._types import Array
 
+EPS = np.finfo(float).eps
 # A product xᵀv is trusted to this multiple of ‖x‖‖v‖.
-ROUNDING = 64 * np.finfo(float).eps
+ROUNDING = 64 * EPS
 # On a path, every so many points are multiplied by all columns.
 _STRIDE = 7
 
 
-def fitted(A: Centred, points: Points) -> Array:
+def fitted(A: Operator, points: Points) -> Array:
     """A·B for each point, of shape (m, n, d)."""
     return points.projected(A.columns(points.features))
 
 
 def notable_products(
-    A: Centred,
+    A: Operator,
     lengths: Array,
     vectors: Array,
     levels: Array,
     weights: Array,
     kept: Array,
     offset: Array | None = None,
+    sides: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
     """The rows of Aᵀ·vectors[i] − offset that may exceed levels[i]·weights in norm.
 
@@ -42,6 +44,8 @@ def notable_products(
     weights, offset : ndarray of shape (p,)
     kept : ndarray of int
         Rows to return in any case.
+    sides : two ndarrays of bool, of shape (p,)
+        For d = 1: the rows whose negative products count, and whose positive ones do.
 
     Returns
     -------
@@ -64,6 +68,9 @@ def notable_products(
             if offset is not None:
                 products -= offset[block] / units[at]
             sizes = abs(products[:, 0]) if d == 1 else np.linalg.norm(products, axis=1)
+            if sides is not None:
+                below = products[:, 0] < 0
+                sizes *= (below & sides[0][block]) | (~below & sides[1][block])
             yield block, products, sizes
 
     doubtful = None
@@ -117,6 +124,6 @@ def dual_scaling(sizes: Array, bounds: Array, noise: Array) -> tuple[Array, Arra
 
     Also returns the part of each excess that was put down to rounding.
     """
-    forgiven = np.clip(sizes - bounds, 0, noise)
+    allowance = np.clip(sizes - bounds, 0, noise)
     over = sizes - noise > bounds
-    return np.where(over, ratio(bounds + forgiven, sizes), 1.0), forgiven
+    return np.where(over, ratio(bounds + allowance, sizes), 1.0), allowance

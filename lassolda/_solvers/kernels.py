@@ -3,25 +3,13 @@
 Loop bounds are cast to unsigned so that LLVM can vectorise them.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import njit, uintp
+from numba import uintp
 
+from .._data.jit import kernel as kernel
 from .._types import Array
 
-# Not full fast-math, which would assume that no weight is infinite.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-
 NOISE = 8 * np.finfo(float).eps
-
-
-def kernel(function: Any) -> Any:
-    """Compile a function on first use, and keep the result on disk."""
-    try:
-        return njit(function, cache=True, **_OPTIONS)
-    except RuntimeError:  # neither the install nor the home folder is writable
-        return njit(function, **_OPTIONS)
 
 
 @kernel

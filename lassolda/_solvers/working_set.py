@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.operators import Centred
+from .._data.operators import Operator
 from .._types import Array
 
 
@@ -19,7 +19,7 @@ class WorkingSet:
         The contiguous array, with room to grow, whose corner `gram` is.
     """
 
-    def __init__(self, A: Centred, ridge: float = 0.0) -> None:
+    def __init__(self, A: Operator, ridge: float = 0.0) -> None:
         self.A, self.ridge = A, ridge
         self.features = np.empty(0, dtype=int)
         self.columns = self._padded_columns = np.empty((0, A.shape[0]))
