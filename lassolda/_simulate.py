@@ -3,29 +3,27 @@
 import hashlib
 import time
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
-from ._data.gaussian import Gaussian
-from ._data.linear import NotLinearError, linear_form
 from ._data.validation import read_count
-from ._errors import LimitError
-from ._limits import limits
+from ._parallel import run_all
+from ._truth import Tally, bayes_error, draw, fresh_rows, judge
 
 _CELL = ["model", "estimator", "n", "p"]
 _METRICS = [
     "error",
     "excess",
+    "balanced_error",
+    "log_loss",
     "direction_error",
     "size",
     "true_positives",
@@ -36,7 +34,7 @@ _METRICS = [
 
 
 def simulate(
-    models: Mapping[Any, Gaussian],
+    models: Mapping[Any, Any],
     estimators: Mapping[Any, Any],
     n: int | Sequence[int] = 400,
     replicates: int = 100,
@@ -54,17 +52,20 @@ def simulate(
 
     Parameters
     ----------
-    models : dict of Gaussian, by name
+    models : dict, by name
+        Each is a `Gaussian`, or any object whose ``sample(n, random_state)`` returns
+        X and y from one fixed population, with any number of classes. If it has
+        `bayes_error`, `support` or `beta`, the figures that need them are filled in.
     estimators : dict of scikit-learn classifiers, by name
         Each is cloned, and any `random_state` in it that is None is seeded.
     n : int or sequence of int
-        Training rows, both classes together.
+        Training rows, all classes together.
     replicates : int
     n_jobs : int, optional
         As in joblib. Each fit gets one thread.
     random_state : int
     n_test : int
-        Fresh rows on which to score a classifier that is not linear.
+        Fresh rows on which to count the figures that have no closed form.
     progress : bool
         Show a progress bar.
 
@@ -74,16 +75,29 @@ def simulate(
         A row for each fit: `model`, `estimator`, `n`, `p`, `replicate`, and
 
         - `error`, the true error, and `excess`, what it adds to the Bayes error;
+        - `balanced_error`, the mean of the classes' own error rates;
+        - `log_loss`, the mean of −log P(true class), if there is `predict_proba`;
         - `direction_error`, the ℓ2 distance from the fitted direction to β*, each at
           unit length;
         - `size`, `true_positives`, `false_positives`, and `exact_support` (1 or 0);
         - `seconds` spent in `fit`;
-        - `closed_form`, False where the error is from `n_test` rows and the
-          direction and support are NaN;
+        - `closed_form`, True for a linear classifier on a `Gaussian`, and False where
+          the errors were counted on `n_test` rows;
         - `failure`, empty unless the fit raised. Then it has the message, the figures
           are NaN, and the study ends with one `FitFailedWarning`.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> models = {"Tian and Feng": ll.models.tian_feng_1(p=20)}
+    >>> estimators = {"greedy": ll.GreedyLDA()}
+    >>> study = ll.simulate(models, estimators, 200, replicates=3, progress=False)
+    >>> len(study), bool((study.excess < 0.05).all())
+    (3, True)
     """
-    _require_named(models, "models", "a Gaussian", ["bayes_error"])
+    _require_named(
+        models, "models", "a Gaussian or another object with sample()", ["sample"]
+    )
     _require_named(estimators, "estimators", "a classifier", ["fit", "predict"])
     templates = {name: clone(estimator) for name, estimator in estimators.items()}
     sizes = list(dict.fromkeys(read_count(size, "n", 2) for size in np.ravel(n)))
@@ -92,16 +106,10 @@ def simulate(
         read_count(random_state, "random_state", 0),
         read_count(n_test, "n_test", 2),
     )
-    draws = list(product(models, sizes, range(read_count(replicates, "replicates"))))
-    tasks = (
-        delayed(_replicate)(draw, models[draw[0]], templates, *settings, asdict(limits))
-        for draw in draws
-    )
-    # Workers that are threads share one limit, and might not restore it in order.
-    with threadpool_limits(1):
-        results = Parallel(n_jobs, return_as="generator")(tasks)
-        shown = tqdm(results, total=len(draws), unit="sample", disable=not progress)
-        rows = [row for result in shown for row in result]
+    draws = product(models, sizes, range(read_count(replicates, "replicates")))
+    jobs = [(key, models[key[0]], templates, *settings) for key in draws]
+    results = run_all(_replicate, jobs, n_jobs, "sample", progress)
+    rows = [row for result in results for row in result]
     columns = [*_CELL, "replicate", *_METRICS, "closed_form", "failure"]
     study = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(_METRICS, float))
     failed = study[study.failure != ""]
@@ -117,7 +125,7 @@ def simulate(
 
 
 def summarize(
-    study: pd.DataFrame, metrics: str | Sequence[str] = tuple(_METRICS)
+    study: pd.DataFrame, metrics: str | Sequence[str] | None = None
 ) -> pd.DataFrame:
     """Means over the replicates of a study, with their standard errors.
 
@@ -125,7 +133,7 @@ def summarize(
     ----------
     study : DataFrame
         From `simulate`.
-    metrics : str or sequence of str
+    metrics : str or sequence of str, optional
         The columns to summarise. By default, all of the figures.
 
     Returns
@@ -134,7 +142,18 @@ def summarize(
         Indexed by model, estimator, n and p. Each metric is followed by its standard
         error, as in `error_se`. `replicates` counts the fits that went into the
         means, and `failures` those that did not.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> models = {"Tian and Feng": ll.models.tian_feng_1(p=20)}
+    >>> estimators = {"greedy": ll.GreedyLDA()}
+    >>> study = ll.simulate(models, estimators, 200, replicates=3, progress=False)
+    >>> ll.summarize(study, "error").columns.tolist()
+    ['error', 'error_se', 'replicates', 'failures']
     """
+    if metrics is None:
+        metrics = [name for name in _METRICS if name in study]
     metrics = [metrics] if isinstance(metrics, str) else list(metrics)
     for name in [*_CELL, "failure", *metrics]:
         if name not in study:
@@ -155,45 +174,63 @@ def summarize(
 
 def _require_named(values: Any, name: str, kind: str, attributes: list[str]) -> None:
     if not isinstance(values, Mapping) or not values:
-        raise TypeError(f"{name} must be a dict by name, such as {{'mine': {kind}}}.")
+        raise TypeError(f"{name} must be a dict that gives a name to each: {kind}.")
     for key, value in values.items():
         if not all(hasattr(value, attribute) for attribute in attributes):
             raise TypeError(f"{name}[{key!r}] must be {kind}, but is {value!r}.")
 
 
 def _replicate(
-    draw: tuple[Any, int, int],
-    model: Gaussian,
+    key: tuple[Any, int, int],
+    model: Any,
     estimators: Mapping[Any, Any],
     random_state: int,
     n_test: int,
-    callers_limits: dict[str, float],
 ) -> list[dict[str, Any]]:
     """Every estimator's row for one sample."""
-    for limit, value in callers_limits.items():  # a worker starts with the defaults
-        setattr(limits, limit, value)
-    name, n, replicate = draw
+    name, n, replicate = key
     name_key = int.from_bytes(hashlib.sha256(str(name).encode()).digest())
     seeds = np.random.SeedSequence(random_state, spawn_key=(name_key, n, replicate))
     train_seed, fit_seed, test_seed = seeds.spawn(3)
+    X, y = draw(model, n, train_seed)
+    p = np.shape(X)[1]
+    setting = {"model": name, "n": n, "p": p, "replicate": replicate}
+    figures: dict[Any, dict[str, Any]] = {}
+    failures: dict[Any, str] = {}
+    tallies = {}
+    for label, template in estimators.items():
+        with _recording(failures, label):
+            fitted = _seeded(template, int(fit_seed.generate_state(1)[0]))
+            own = deepcopy((X, y))  # some estimators overwrite their input
+            start = time.perf_counter()
+            fitted.fit(*own)
+            figures[label] = {"seconds": time.perf_counter() - start}
+            figures[label] |= judge(fitted, model, X)
+            if not {"error", "log_loss"} <= figures[label].keys():
+                tallies[label] = Tally(fitted)
+    for batch in fresh_rows(model, n_test, p, test_seed) if tallies else ():
+        for label, tally in tallies.items():
+            with _recording(failures, label):
+                tally.add(*batch)
     rows = []
-    with threadpool_limits(1):  # the rounding of BLAS depends on its thread count
-        X, y = model.sample(n, train_seed)
-        for label, template in estimators.items():
-            row = {"model": name, "estimator": label, "n": n, "p": model.p}
-            row |= {"replicate": replicate, "closed_form": False, "failure": ""}
-            try:
-                estimator = _seeded(template, int(fit_seed.generate_state(1)[0]))
-                own = X.copy(), y.copy()  # some estimators overwrite their input
-                start = time.perf_counter()
-                estimator.fit(*own)
-                seconds = time.perf_counter() - start
-                row |= _judge(estimator, model, n_test, test_seed)
-                row |= {"excess": row["error"] - model.bayes_error, "seconds": seconds}
-            except Exception as error:
-                row["failure"] = f"{type(error).__name__}: {error}"
-            rows.append(row)
+    for label in estimators:
+        row = {"estimator": label, "closed_form": False, "failure": ""}
+        if label in failures:
+            row["failure"] = failures[label]
+        else:
+            row |= tallies[label].figures(model) if label in tallies else {}
+            row |= figures[label]
+            row["excess"] = row["error"] - bayes_error(model)
+        rows.append(setting | row)
     return rows
+
+
+@contextmanager
+def _recording(failures: dict[Any, str], label: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        failures[label] = f"{type(error).__name__}: {error}"
 
 
 def _seeded(template: Any, seed: int) -> Any:
@@ -204,34 +241,3 @@ def _seeded(template: Any, seed: int) -> Any:
         elif hasattr(value, "split") and getattr(value, "random_state", 0) is None:
             value.random_state = seed  # a splitter, which clone has copied
     return estimator
-
-
-def _judge(fitted: Any, model: Gaussian, n_test: int, seed: Any) -> dict[str, Any]:
-    try:
-        w, b = linear_form(fitted, model)
-    except (NotLinearError, LimitError):
-        return {"error": _test_error(fitted, model, n_test, seed)}
-    chosen, true = w != 0, model.beta != 0
-    unit_w, unit_beta = (v / (np.linalg.norm(v) or 1) for v in (w, model.beta))
-    return {
-        "error": model.hyperplane_error(w, b),
-        "direction_error": np.linalg.norm(unit_w - unit_beta),
-        "size": chosen.sum(),
-        "true_positives": (chosen & true).sum(),
-        "false_positives": (chosen & ~true).sum(),
-        "exact_support": np.array_equal(chosen, true),
-        "closed_form": True,
-    }
-
-
-def _test_error(fitted: Any, model: Gaussian, n_test: int, seed: Any) -> float:
-    """The classes' error rates on fresh rows, weighted by the priors."""
-    rng = np.random.default_rng(seed)
-    batches = 1 + n_test * model.p // 10**7  # of at most 80 MB
-    counts = np.zeros((2, 2))  # by class: right, wrong
-    for _ in range(batches):
-        X, y = model.sample(max(n_test // batches, 2), rng)
-        np.add.at(
-            counts, ((y > 0).astype(int), (fitted.predict(X) != y).astype(int)), 1
-        )
-    return float(model.priors @ (counts[:, 1] / counts.sum(axis=1)))

@@ -11,7 +11,13 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from ._data.validation import column_names, name_column, read_labels, read_matrix
+from ._data.validation import (
+    column_names,
+    name_column,
+    read_labels,
+    read_matrix,
+    require_same_order,
+)
 from ._types import Array
 
 # A combination of covariates with less than this share of their spread has none.
@@ -96,6 +102,7 @@ class AdjustCovariates(_Preparation):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the effects from X of shape (n, covariates + p) and labels y."""
+        require_same_order(X, y, "y")
         X = _read_table(X)
         labelled = _positions(X, self.categorical)
         levels = {
@@ -166,6 +173,7 @@ class RankNormalizer(_Preparation):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the distributions from X of shape (n, p) and labels y."""
+        require_same_order(X, y, "y")
         X = _read_table(X)
         features = _read_numbers(X)
         classes, codes = read_labels(y, features.shape)

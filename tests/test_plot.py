@@ -164,6 +164,20 @@ def test_study_draws_means_and_standard_errors(ax, study):
     assert_as_typed(ax, ["_weak, $m^$", "$s^$, a<b", "Bayes"])
 
 
+def test_study_gives_each_model_a_panel(study):
+    axes = ll.plot.study(study, "balanced_error")
+    plt.close()
+    for ax, model in zip(axes, ["$m^$", "a<b"], strict=True):
+        rows = study[(study.model == model) & (study.estimator == "_weak")]
+        means = rows.groupby("n").balanced_error.mean()
+        np.testing.assert_allclose(ax.containers[0][0].get_xydata()[:, 1], means)
+        assert ax.get_title() == model
+    assert legend(axes[1]) == ["_weak", "$s^$"]
+    assert_as_typed(axes[0], ["$m^$", "a<b"])
+    with pytest.raises(ValueError, match="2 panels, but ax has 3"):
+        ll.plot.study(study, ax=Figure().subplots(3))
+
+
 @pytest.mark.parametrize(("x", "ticks"), [(None, ["$m^$", "a<b"]), ("p", ["8", "12"])])
 def test_study_at_one_sample_size(ax, study, x, ticks):
     ll.plot.study(study[study.n == 20], "size", ax, x=x)

@@ -170,3 +170,9 @@ def test_names_may_repeat_or_be_numbers(names):
     adjusted = ll.AdjustCovariates(["age", "batch"]).fit_transform(X, y)
     np.testing.assert_allclose(adjusted, by_least_squares(GENES))
     assert ll.RankNormalizer().fit_transform(adjusted, y).columns.tolist() == names
+
+
+@pytest.mark.parametrize("step", [ll.AdjustCovariates("age"), ll.RankNormalizer()])
+def test_labels_indexed_in_another_order_are_refused(step):
+    with pytest.raises(ValueError, match="another order"):
+        step.fit(FRAME.drop(columns="batch"), pd.Series(y))
