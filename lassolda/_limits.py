@@ -19,6 +19,9 @@ class Limits:
         Bits in the Fractions of one exact column of an `AR` covariance.
     subset_gains : float
         Gains computed for one greedy margin: p, or at least 1,000, for each subset.
+    subset_operations : float
+        Multiplications spent on proving one best subset. Past this ceiling no error
+        is raised: the best subset that was found comes back unproved.
     simplex_operations : float
         Work in one Dantzig solve or path: the sum, over its pivots, of non-zeros ×
         features in the working set.
@@ -35,6 +38,7 @@ class Limits:
     conic_entries: float = 2e7
     covariance_bits: float = 1e9
     subset_gains: float = 1e9
+    subset_operations: float = 3e10
     simplex_operations: float = 1e10
     pivots: float = 2e5
     exact_entries: float = 1e7

@@ -1,17 +1,20 @@
 """The conditions of the papers' theorems, as numbers.
 
 Theorem numbers are those of Li and Jia (2017). G is the Gram matrix of Lasso-LDA:
-XᵀX/n for a `Sample`, and Σ + qδδᵀ for a `Gaussian`.
+XᵀX/n for a `Sample`, and Σ + qδδᵀ for `Moments` or a `Gaussian`.
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ._data.base import Data
+from ._data.conditioning.population import Conditional, PopulationSelection
 from ._data.gaussian import Gaussian, least_squares_target
+from ._data.read import read_data
 from ._data.sample import Sample
 from ._data.validation import read_coef, read_count, read_number
 from ._limits import limits
@@ -51,6 +54,7 @@ def score(data: Sample, model: Gaussian) -> float:
     model : Gaussian
     """
     data.require_two_classes("theory.score")
+    data.require_unchanged()
     if data.shape[1] != model.p:
         raise ValueError(
             f"The sample has {data.shape[1]} features and the model {model.p}. Draw "
@@ -61,18 +65,19 @@ def score(data: Sample, model: Gaussian) -> float:
     return float(np.abs(data.correlations[:, 0] - fitted).max())
 
 
-def irrepresentable(data: Gaussian | Sample, beta: Any = None) -> float:
+def irrepresentable(data: Data | Gaussian, beta: Any = None) -> float:
     """The irrepresentable value ‖G[Sᶜ, S] G[S, S]⁻¹ sign(β_S)‖∞.
 
     Above 1, Lasso-LDA cannot recover the signs of β as α → 0.
 
     Parameters
     ----------
-    data : Gaussian or Sample
+    data : Sample, Moments or Gaussian
     beta : array of shape (p,)
         Its support is S. For a `Gaussian` the default is β*.
     """
-    beta, support, columns = _support_columns(data, beta)
+    beta, support = _read_support(data, beta)
+    columns = _gram_columns(read_data(data), support)
     deviations = np.sqrt(columns[support].diagonal())
     with np.errstate(invalid="ignore"):
         correlation = columns[support] / np.outer(deviations, deviations)
@@ -105,7 +110,7 @@ class EigenvalueBounds:
 
 
 def restricted_eigenvalue_bounds(
-    data: Gaussian | Sample, beta: Any = None, cone: float = 3
+    data: Data | Gaussian, beta: Any = None, cone: float = 3
 ) -> EigenvalueBounds:
     """Bounds on γ = min uᵀGu / ‖u‖² over ‖u[Sᶜ]‖₁ ≤ cone·‖u[S]‖₁ (Definition 2.3).
 
@@ -113,20 +118,22 @@ def restricted_eigenvalue_bounds(
 
     Parameters
     ----------
-    data : Gaussian or Sample
+    data : Sample, Moments or Gaussian
     beta : array of shape (p,)
         Its support is S. For a `Gaussian` the default is β*.
     cone : float
     """
     cone = float(read_number(cone, "cone"))
-    beta, support, columns = _support_columns(data, beta)
+    beta, support = _read_support(data, beta)
+    moments = read_data(data)
+    columns = _gram_columns(moments, support)
     u = np.zeros(len(beta))
     u[support] = np.linalg.eigh(columns[support])[1][:, 0]
-    image = _gram_times(data, u)
+    image = _gram_times(moments, u)
     step = 1 / (np.abs(columns).max() or 1)
     for _ in range(500):
         trial = _into_cone(u - step * (image - (u @ image) * u), support, cone)
-        trial_image = _gram_times(data, trial)
+        trial_image = _gram_times(moments, trial)
         if trial @ trial_image < u @ image:
             u, image, step = trial, trial_image, 1.5 * step
         else:
@@ -136,31 +143,45 @@ def restricted_eigenvalue_bounds(
 
 
 def gains(
-    data: Gaussian | Sample, chosen: Sequence[int] = (), exact: bool = False
+    data: Data | Gaussian, chosen: Sequence[int | str] = (), exact: bool = False
 ) -> Array:
     """The gain θ = Δ²(S ∪ c) − Δ²(S) of every feature c, given the chosen set S.
 
     Parameters
     ----------
-    data : Gaussian or Sample
-    chosen : sequence of int
+    data : Sample, Moments or Gaussian
+    chosen : sequence of int or of str
+        Columns or their names.
     exact : bool
-        Return Fractions. For a `Gaussian` only.
+        Return Fractions.
 
     Returns
     -------
     ndarray of shape (p,)
         0 on S, and NaN for a feature that depends linearly on S within classes.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Moments([[2, 1], [1, 2]], delta=[1, 0])
+    >>> ll.theory.gains(data, chosen=[0], exact=True).tolist()
+    [Fraction(0, 1), Fraction(1, 6)]
     """
-    columns = [read_count(c, "chosen", 0) for c in chosen]
-    state = _Conditional.start(data, columns, exact)
-    floor = state.variances * (0 if exact else _DEPENDENT)
-    for c in columns:
-        if state.variances[c] <= floor[c]:
-            raise ValueError(f"Feature {c} depends on those chosen before it. Drop it.")
-        state = state.given(c, 0)
-    result = state.delta**2 / np.where(state.variances > floor, state.variances, np.nan)
-    result[columns] = 0
+    data = read_data(data)
+    columns = data.read_features(chosen, "chosen")
+    with data.checked_once():
+        selection = PopulationSelection(data, exact)
+        floor = selection.moments.variances * (0 if exact else _DEPENDENT)
+        for c in columns:
+            if selection.moments.variances[c] <= floor[c]:
+                raise ValueError(
+                    f"Feature {c} depends on those chosen before it. Drop it."
+                )
+            selection.include([c])
+    result, _ = selection.gains_of(np.arange(data.shape[1]))
+    dependent = selection.moments.variances <= floor
+    dependent[columns] = False
+    result[dependent] = np.nan
     return result
 
 
@@ -179,60 +200,36 @@ def greedy_margin(model: Gaussian) -> float:
         "Take a sparser β*, or follow one path with greedy_search(model)",
     )
 
-    def leads(state: _Conditional, taken: list[int], first: int) -> Iterator[float]:
+    columns = model.covariance.columns(support).T
+
+    def leads(state: Conditional, taken: list[int], first: int) -> Iterator[float]:
         variances = state.variances.copy()
         variances[taken] = np.inf
-        theta = state.delta**2 / variances
+        theta = state.differences[0] ** 2 / variances
         best_true = theta[support].max()
         theta[support] = 0
         yield best_true - theta.max()
         if len(taken) < len(support) - 1:
-            for k, c in enumerate(support[first:]):
-                yield from leads(state.given(c, k), [*taken, c], first + k + 1)
+            for k, c in enumerate(support[first:], first):
+                yield from leads(state.given(c, columns[k]), [*taken, c], k + 1)
 
-    return float(min(leads(_Conditional.start(model, support), [], 0)))
-
-
-class _Conditional(NamedTuple):
-    """δ, diag Σ and some columns of Σ (a row each), given the features so far."""
-
-    delta: Array
-    variances: Array
-    columns: Array
-
-    @classmethod
-    def start(cls, data: Any, features: Any, exact: bool = False) -> "_Conditional":
-        covariance = data.covariance
-        if max(features, default=0) >= covariance.shape[0]:
-            raise ValueError(f"chosen must be below p = {covariance.shape[0]}.")
-        if not exact:
-            columns = [covariance.column(c) for c in features]
-            return cls(data.delta, covariance.diagonal(), np.array(columns))
-        if not isinstance(data, Gaussian):
-            raise TypeError(
-                "For a sample's exact gains, use greedy_search(exact=True)."
-            )
-        columns = [covariance.exact_column(c) for c in features]
-        return cls(data.exact_delta, covariance.exact_diagonal(), np.array(columns))
-
-    def given(self, c: int, row: int) -> "_Conditional":
-        """Condition on feature c, whose column is in `row`, and keep the later rows."""
-        column, later = self.columns[row], self.columns[row + 1 :]
-        slopes = column / column[c]
-        return _Conditional(
-            self.delta - self.delta[c] * slopes,
-            self.variances - column * slopes,
-            later - np.outer(later[:, c], slopes),
-        )
+    return float(min(leads(Conditional.start(model.moments, exact=False), [], 0)))
 
 
-def _gram_times(data: Gaussian | Sample, v: Array) -> Array:
-    if isinstance(data, Sample):
-        return data.design.tdot(data.design.dot(v))
-    return data.covariance @ v + data.priors.prod() * (data.delta @ v) * data.delta
+def _gram_times(data: Data, v: Array) -> Array:
+    return data.design.tdot(data.design.dot(v))
 
 
-def _eigenvalue_floor(data: Gaussian | Sample) -> float:
+def _gram_columns(data: Data, support: Array) -> Array:
+    """G[:, S]."""
+    data.require_unchanged()
+    work = f"A support of {len(support)} features"
+    entries = max(data.shape) * len(support)
+    limits.check("dense_entries", entries, work, "Take a sparser beta")
+    return data.design.tdot(data.design.columns(support))
+
+
+def _eigenvalue_floor(data: Data | Gaussian) -> float:
     if isinstance(data, Gaussian):
         return float(data.covariance.eigenvalue_floor())
     n, p = data.shape
@@ -242,29 +239,19 @@ def _eigenvalue_floor(data: Gaussian | Sample) -> float:
     return float(max(values[-1] - n * np.finfo(float).eps * values[0], 0) ** 2)
 
 
-def _read_support(data: Gaussian | Sample, beta: Any) -> tuple[Array, Array]:
+def _read_support(data: Data | Gaussian, beta: Any) -> tuple[Array, Array]:
     if beta is None:
         if not isinstance(data, Gaussian):
             raise TypeError(
                 "Only a Gaussian knows its true support. Pass one, or beta."
             )
         beta = data.beta
-    beta = read_coef(beta, data.covariance.shape[:1])
+    beta = read_coef(beta, read_data(data).shape[1:])
     if not beta.any():
         raise ValueError(
             "beta is zero, so it has no support. Give it a non-zero entry."
         )
     return beta, np.flatnonzero(beta)
-
-
-def _support_columns(data: Gaussian | Sample, beta: Any) -> tuple[Array, Array, Array]:
-    """β, its support S, and G[:, S]."""
-    beta, support = _read_support(data, beta)
-    p = len(beta)
-    work = f"A support of {len(support)} features"
-    limits.check("dense_entries", p * len(support), work, "Take a sparser beta")
-    columns = [_gram_times(data, np.eye(1, p, j)[0]) for j in support]
-    return beta, support, np.transpose(columns)
 
 
 def _into_cone(u: Array, support: Array, cone: float) -> Array:

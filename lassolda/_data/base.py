@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._types import Array
+from . import validation
+from .conditioning.selection import Selection
 from .hashing import Guard
 from .operators import Covariance, Operator
 
@@ -114,6 +116,44 @@ class Data(ABC):
     def correlations(self) -> Array:
         """AᵀT = XᵀY/n for centred X, of shape (p, K − 1). For two classes it is 2qδ."""
         return ((self.class_scores.T * self.proportions) @ self.offsets).T
+
+    def mahalanobis_squared(self, features: Any = None, exact: bool = False) -> Any:
+        """Δ² = δ_Sᵀ Σ_SS⁻¹ δ_S on a set S of features.
+
+        With K classes it is Σₖ πₖ·oₖᵀΣ_SS⁻¹oₖ / ((1 − Σπₖ²)/2), where oₖ is class k's
+        mean less the overall mean. A feature that depends linearly on the others adds
+        nothing. If a combination of them separates two classes, Δ² is infinite.
+
+        Parameters
+        ----------
+        features : sequence of int or of str, optional
+            Columns or their names. By default, all of them.
+        exact : bool
+            Return a Fraction, or ``inf``.
+
+        Examples
+        --------
+        >>> import lassolda as ll
+        >>> data = ll.Moments([[2, 1], [1, 2]], delta=[1, 0])
+        >>> data.mahalanobis_squared([0]), data.mahalanobis_squared(exact=True)
+        (0.5, Fraction(2, 3))
+        """
+        columns = self.read_features(features, "features")
+        self.require_unchanged()
+        selection = self.selection(exact, len(columns))
+        selection.include(columns)
+        return selection.mahalanobis_squared
+
+    @abstractmethod
+    def selection(self, exact: bool, steps: int = 0) -> Selection:
+        """An empty set of features to condition on, which is to take about `steps`."""
+
+    def read_features(self, features: Any, name: str) -> list[int]:
+        """The columns that some indices or names stand for, or all for None."""
+        p = self.shape[1]
+        if features is None:
+            return list(range(p))
+        return validation.read_columns(features, self.feature_names, p, name)
 
     def standardized(self) -> Self:
         """The data with each column that varies divided by its deviation."""

@@ -1,7 +1,7 @@
 """Two Gaussian classes with one covariance: the papers' population."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtr
@@ -67,9 +67,12 @@ class Gaussian:
         return np.flatnonzero(self.beta)
 
     @property
-    def mahalanobis_squared(self) -> float:
-        """Δ² = δᵀΣ⁻¹δ."""
-        return float(self.delta @ self.beta)
+    def mahalanobis_squared(self) -> "_Distance":
+        """Δ² = δᵀΣ⁻¹δ, as a float that can be called for Δ² on some features.
+
+        ``model.mahalanobis_squared(features, exact=False)`` is that of `Moments`.
+        """
+        return _Distance(self)
 
     @property
     def beta_tilde(self) -> Array:
@@ -156,6 +159,26 @@ class Gaussian:
             f"Gaussian on {self.covariance!r}: β* has {len(self.support)} non-zeros, "
             f"Δ² = {self.mahalanobis_squared:.4g}, Bayes error {self.bayes_error:.2%}"
         )
+
+
+class _Distance(float):
+    """A population's Δ², which takes a subset as the method of other data does."""
+
+    _model: Gaussian
+
+    def __new__(cls, model: Gaussian) -> Self:
+        distance = super().__new__(cls, model.delta @ model.beta)
+        distance._model = model
+        return distance
+
+    def __call__(self, features: Any = None, exact: bool = False) -> Any:
+        model = self._model
+        if features is None:
+            return model.exact_delta @ model.exact_beta if exact else float(self)
+        return model.moments.mahalanobis_squared(features, exact)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (float(self),)  # a saved number need not carry its model
 
 
 class _GaussianMoments(Moments):

@@ -9,6 +9,9 @@ import numpy as np
 from .._types import Array
 from . import validation
 from .base import Data
+from .conditioning.floats import FloatSelection
+from .conditioning.population import PopulationSelection
+from .conditioning.selection import Selection
 from .hashing import Guard
 from .operators import Covariance, Operator
 from .population import PopulationCovariance, read_covariance, to_fractions
@@ -122,6 +125,13 @@ class Moments(Data):
         means = self._exact_means()
         return (means - self.exact_proportions @ means) / to_fractions(self.scale)
 
+    def selection(self, exact: bool, steps: int = 0) -> Selection:
+        # In floats, only a factor tells a singular Σ from an ill-conditioned one.
+        given = isinstance(self._source, PopulationCovariance)
+        if exact or (given and self._source.rank_bound == self.shape[1]):
+            return PopulationSelection(self, exact)
+        return FloatSelection(self)
+
     def _exact_means(self) -> Array:
         return to_fractions(self._means)
 
@@ -166,8 +176,9 @@ class _Rescaled(Covariance):
     def rank_bound(self) -> int:
         return self._source.rank_bound
 
-    def column(self, j: int) -> Array:
-        return self._source.column(j) / self.factor.scale / self.factor.scale[j]
+    def columns(self, indices: Array) -> Array:
+        scale = self.factor.scale
+        return self._source.columns(indices) / scale[:, None] / scale[indices]
 
     def toarray(self) -> Array:
         return self._source.toarray() / np.outer(self.factor.scale, self.factor.scale)

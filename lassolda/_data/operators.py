@@ -228,7 +228,11 @@ class Covariance(ABC):
 
     def column(self, j: int) -> Array:
         """Σ[:, j], of shape (p,)."""
-        return self.factor.tdot(self.factor.columns(np.array([j]))[:, 0])
+        return self.columns(np.array([j]))[:, 0]
+
+    def columns(self, indices: Array) -> Array:
+        """Σ[:, indices], of shape (p, m)."""
+        return self.factor.tdot(self.factor.columns(indices))
 
     @abstractmethod
     def toarray(self) -> Array:

@@ -55,9 +55,7 @@ class PopulationCovariance:
         raise NotImplementedError
 
     def _factor_columns(self, indices: Array) -> Array:
-        units = np.zeros((len(indices), self.p))
-        units[np.arange(len(indices)), indices] = 1
-        return self._factor_times(units).T
+        return self._factor_times(self._units(indices)).T
 
     @property
     def factor(self) -> Operator:
@@ -80,7 +78,11 @@ class PopulationCovariance:
 
     def column(self, j: int) -> Array:
         """Σ[:, j], of shape (p,)."""
-        return self._times(self._unit(j))
+        return self.columns(np.array([j]))[:, 0]
+
+    def columns(self, indices: Array) -> Array:
+        """Σ[:, indices], of shape (p, m)."""
+        return self._times(self._units(indices)).T
 
     def solve(self, v: Any) -> Array:
         """Σ⁻¹v."""
@@ -105,7 +107,7 @@ class PopulationCovariance:
 
     def exact_column(self, j: int) -> Array:
         """`column`, in Fractions."""
-        return self.exact_dot(self._unit(j))
+        return self.exact_dot(self._units(np.array([j]))[0])
 
     def exact_columns(self, indices: Array, rows: Array | None = None) -> Array:
         """Σ[:, indices] in Fractions, on all rows or some."""
@@ -128,10 +130,10 @@ class PopulationCovariance:
     def __rmatmul__(self, v: Any) -> Array:
         return (self @ np.transpose(v)).T
 
-    def _unit(self, j: int) -> Array:
-        unit = np.zeros(self.p)
-        unit[j] = 1
-        return unit
+    def _units(self, indices: Array) -> Array:
+        units = np.zeros((len(indices), self.p))
+        units[np.arange(len(indices)), indices] = 1
+        return units
 
     def _read(self, v: Array) -> Array:
         if v.ndim not in (1, 2) or len(v) != self.p:
@@ -230,9 +232,9 @@ class Explicit(PopulationCovariance):
         """The rank of Σ, to within rounding."""
         return len(self._factor)
 
-    def column(self, j: int) -> Array:
-        """Σ[:, j], of shape (p,)."""
-        return self._floats[j].copy()
+    def columns(self, indices: Array) -> Array:
+        """Σ[:, indices], of shape (p, m)."""
+        return self._floats[indices].T
 
     def toarray(self) -> Array:
         """Σ as a (p, p) array."""

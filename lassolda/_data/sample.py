@@ -12,6 +12,8 @@ from .._results import support_of
 from .._types import Array
 from . import validation
 from .base import Data
+from .conditioning.floats import FloatSelection
+from .conditioning.selection import Selection
 from .hashing import Guard, row_hashes
 from .operators import Centred, Covariance, Operator, dense_columns
 from .population import to_fractions
@@ -163,6 +165,13 @@ class Sample(Data):
         from .rational import RationalSample
 
         return RationalSample(self)
+
+    def selection(self, exact: bool, steps: int = 0) -> Selection:
+        if not exact:
+            return FloatSelection(self)
+        from .conditioning.exact import ExactSelection
+
+        return ExactSelection(self, self.rational, steps)
 
     def prepared(self, standardize: bool) -> Self:
         """The sample as estimators see it, `standardized` or in the given units.

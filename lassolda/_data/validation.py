@@ -19,7 +19,7 @@ _WHOLE_IN_FLOAT = 2**53
 
 def column_names(X: Any) -> Array | None:
     """The column names of a data frame, as given."""
-    if not hasattr(X, "columns"):
+    if not hasattr(X, "columns") or callable(X.columns):
         return None
     return np.fromiter(X.columns, dtype=object, count=len(X.columns))
 
@@ -31,6 +31,23 @@ def read_names(names: Any, p: int) -> Array | None:
     if len(names) != p:
         raise ValueError(f"There are {len(names)} feature_names for {p} features.")
     return np.fromiter(names, dtype=object, count=p)
+
+
+def read_columns(features: Any, names: Array | None, p: int, name: str) -> list[int]:
+    """Column numbers, from numbers below p or from names that stand for one column."""
+    columns = []
+    for feature in [features] if isinstance(features, str | Integral) else features:
+        if isinstance(feature, str):
+            found = [] if names is None else np.flatnonzero(names == feature).tolist()
+            if len(found) != 1:
+                raise ValueError(
+                    f"{len(found)} columns are named {feature!r}. Give its number."
+                )
+            feature = found[0]
+        if read_count(feature, f"Each of {name}", 0) >= p:
+            raise ValueError(f"{name} must be below p = {p}, but holds {feature}.")
+        columns.append(int(feature))
+    return columns
 
 
 def index_of(values: Any) -> Any:

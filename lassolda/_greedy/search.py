@@ -1,22 +1,17 @@
 """The greedy search of Yang, Lin and Li: its stopping rules and its result."""
 
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._data.base import Data
-from .._data.sample import Sample
+from .._data.conditioning.selection import Selection, rounded
+from .._data.gaussian import Gaussian
+from .._data.read import read_data
 from .._data.validation import read_count, read_number
-from .._display import Displayed, feature_label, short_table
+from .._display import Displayed, coef_cells, coef_header, feature_label, short_table
 from .._types import Array, Number
-from .floats import FloatSelection
-from .population import PopulationSelection
-from .selection import Selection, rounded
-
-if TYPE_CHECKING:
-    from .._data.gaussian import Gaussian
 
 _STOPS = {
     "tau": "every gain left is below tau",
@@ -47,6 +42,7 @@ class Search(Displayed):
         After an exact search on two classes; `coef` is then its correct rounding.
         With more classes Y is irrational, and so is the fit.
     feature_names : ndarray of shape (p,) or None
+    classes : ndarray of shape (K,)
     """
 
     order: Array
@@ -56,6 +52,7 @@ class Search(Displayed):
     prefix_coefs: Array
     exact_coef: Array | None = None
     feature_names: Array | None = None
+    classes: Array | None = None
 
     @property
     def support(self) -> Array:
@@ -75,17 +72,18 @@ class Search(Displayed):
                 str(step + 1),
                 feature_label(self.feature_names, j),
                 f"{gain:.6g}",
-                " ".join(map("{: .6g}".format, np.atleast_1d(self.coef[j]))),
+                *coef_cells(self.coef[j]),
             ]
             for step, (j, gain) in enumerate(
                 zip(self.order, rounded(self.gains), strict=True)
             )
         )
-        return short_table(["step", "feature", "gain", "coef"], rows, len(self.order))
+        header = ["step", "feature", "gain", *coef_header(self.coef, self.classes)]
+        return short_table(header, rows, len(self.order))
 
 
 def greedy_search(
-    data: "Data | Gaussian",
+    data: Data | Gaussian,
     tau: Number = 0,
     max_features: int | None = None,
     exact: bool = False,
@@ -105,7 +103,7 @@ def greedy_search(
 
     Parameters
     ----------
-    data : Sample or Gaussian
+    data : Sample, Moments or Gaussian
         On a sample, a step costs one product of X with a vector.
     tau : number
         Stop when every gain is strictly below it. The first feature is taken anyway.
@@ -119,68 +117,50 @@ def greedy_search(
     Returns
     -------
     Search
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> search = ll.greedy_search(ll.Moments([[2, 1], [1, 2]], [1, 0]), exact=True)
+    >>> search.order.tolist(), search.gains.tolist()
+    ([0, 1], [Fraction(1, 2), Fraction(1, 6)])
     """
     tau = read_number(tau, "tau")
     if isinstance(tau, np.generic):  # NumPy's scalars round a Fraction to compare
         tau = tau.item()
     if max_features is not None:
         max_features = read_count(max_features, "max_features", low=0)
-    selection = _start(data, exact, 0 if tau > 0 else max_features)
-    gains, stop_reason = _select(selection, tau, max_features)
-
-    order = np.array(selection.order, dtype=int)
+    data = read_data(data)
+    data.require_unchanged()
+    steps = data.shape[1] if max_features is None else max_features
+    selection = data.selection(exact, 0 if tau > 0 else steps)
+    stop_reason = _select(selection, tau, max_features)
     prefixes = selection.prefix_coefs()
-    p, width = selection.coef_shape
-    coef = np.full((p, width), Fraction(0) if prefixes.dtype == object else 0.0)
-    floats = np.zeros((p, width))
-    if len(order):
-        coef[order], floats[order] = prefixes[-1], rounded(prefixes[-1])
+    coef, exact_coef = selection.direction(prefixes)
     return Search(
-        order,
-        np.array(gains, dtype=object if exact else float),
-        floats[:, 0] if width == 1 else floats,
+        np.array(selection.order, dtype=int),
+        np.array(selection.gains, dtype=object if exact else float),
+        coef,
         stop_reason,
         rounded(prefixes),
-        coef[:, 0] if exact and width == 1 else None,
+        exact_coef,
         data.feature_names,
+        data.classes,
     )
 
 
-def _start(data: Any, exact: bool, steps: int | None) -> Selection:
-    """An empty selection. `steps` is how many to expect, or None for all."""
-    if isinstance(data, Data):
-        data.require_unchanged()
-        if not exact:
-            return FloatSelection(data)
-    if isinstance(data, Sample):
-        from .exact import ExactSelection
-
-        return ExactSelection(data, data.shape[1] if steps is None else steps)
-    from .._data.gaussian import Gaussian
-
-    if isinstance(data, Gaussian):
-        return PopulationSelection(data, exact)
-    raise TypeError(
-        f"data must be a Sample or a Gaussian, but is a {type(data).__name__}. "
-        "Pass lassolda.Sample(X, y)."
-    )
-
-
-def _select(
-    selection: Selection, tau: Number, max_features: int | None
-) -> tuple[list[Any], str]:
-    """Take features until a stopping rule holds. Returns the gains and the rule."""
-    gains: list[Any] = []
+def _select(selection: Selection, tau: Number, max_features: int | None) -> str:
+    """Take features until a stopping rule holds, and name the rule."""
     while not selection.separated:
-        if len(gains) == max_features:
-            return gains, "max_features"
-        if gains and selection.at_rank():
-            return gains, "rank"
+        taken = len(selection.order)
+        if taken == max_features:
+            return "max_features"
+        if taken and selection.at_rank():
+            return "rank"
         step = selection.best()
         if step is None:
-            return gains, "exhausted"
-        if gains and step.gain * (1 + step.doubt) < tau:
-            return gains, "tau"
+            return "exhausted"
+        if taken and step.gain * (1 + step.doubt) < tau:
+            return "tau"
         selection.take(step)
-        gains.append(step.gain)
-    return gains, "separated"
+    return "separated"

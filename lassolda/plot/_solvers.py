@@ -8,10 +8,10 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from .._data.conditioning.selection import rounded
 from .._data.validation import read_count
 from .._display import feature_label
 from .._greedy.search import Search
-from .._greedy.selection import rounded
 from .._results import Path
 from .._types import Array
 from ._axes import (

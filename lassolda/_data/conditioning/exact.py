@@ -1,4 +1,4 @@
-"""The search on a sample in rationals, with floats to rule out most columns.
+"""Conditioning a sample in rationals, with floats to rule out most columns.
 
 The residuals of the chosen columns are exact, and so exactly uncorrelated. One
 float product with each gives its covariances with all p columns, within the bound
@@ -15,9 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from .._data.ball import Ball
-from .._data.rational import (
+from ..._types import Array
+from ..ball import Ball
+from ..base import Data
+from ..rational import (
     Budget,
+    RationalSample,
     magnitude,
     product,
     to_ball,
@@ -25,9 +28,7 @@ from .._data.rational import (
     to_fraction,
     to_fractions,
 )
-from .._data.sample import Sample
-from .._types import Array
-from .selection import SampleSelection, Step
+from .selection import Selection, Step, blocks, contrasts
 
 
 class _Residual(NamedTuple):
@@ -38,30 +39,35 @@ class _Residual(NamedTuple):
     variance: fmpq
 
 
-class ExactSelection(SampleSelection):
+class ExactSelection(Selection):
     """Brackets every gain in floats, and measures exactly those that may be best.
 
     If the number of `steps` is known, a search that is too long is refused at once.
     """
 
-    def __init__(self, data: Sample, steps: int = 0) -> None:
-        super().__init__(data)
-        self._exact = exact = data.rational
+    def __init__(self, data: Data, exact: RationalSample, steps: int) -> None:
+        super().__init__(data.shape[1], len(data.classes), exact=True)
+        self.data, self._exact = data, exact
         self._budget = Budget(exact, "This exact search", "Lower max_features")
         self._budget.foresee(min(steps, *data.shape) ** 4 / 4)
-        members = data.codes == np.arange(len(data.classes))[:, None]
+        members = exact.sample.codes == np.arange(len(data.classes))[:, None]
         self._averaging = members * exact.counts / to_fmpqs(exact.class_counts)[:, None]
         self._proportions = exact.class_counts * fmpq(1, exact.total)
-        self._open = ~exact.constant
+        self.open = ~exact.constant
         # The chosen columns of finite gain, their covariances and their residuals.
         self._basis: list[int] = []
         self._gram = np.empty((0, 0), dtype=object)
         self._residuals: list[_Residual] = []
-        self._reset_screen()
+        self._compare_mixed_classes()
+
+    def at_rank(self) -> bool:
+        return self.data.distinct_rows <= len(self.order) + len(self.groups)
 
     def best(self) -> Step | None:
-        if not self._open.any():
+        if not self.open.any():
             return None
+        if self._screened < 0:
+            self._start_screen()
         while self._screened < len(self._basis):
             self._condition()
         variances = self._variances
@@ -71,26 +77,28 @@ class ExactSelection(SampleSelection):
             lows = numerators.centre - numerators.radius
             lows /= variances.centre + variances.radius
         lows[np.isnan(lows)] = 0
-        likely = np.flatnonzero(self._open)[[lows[self._open].argmax()]]
+        likely = np.flatnonzero(self.open)[[lows[self.open].argmax()]]
         (leader,) = self._measure(likely)
         if leader.gain < math.inf:
             beaten = (variances * to_ball(leader.gain) - numerators).positive
         else:
             beaten = variances.positive
         beaten[leader.column] = True
-        rivals = np.flatnonzero(self._open & ~beaten)
+        rivals = np.flatnonzero(self.open & ~beaten)
         self._exact.require_room(len(rivals))
-        for block in self.blocks(rivals):
+        for block in blocks(rivals, self.data.shape[0]):
             steps = [leader, *self._measure(block)]
             leader = max(steps, key=lambda step: (step.gain, -step.column))
         return leader if leader.gain else None
 
-    def take(self, step: Step) -> None:
-        self.order.append(step.column)
-        self._open[step.column] = False
+    def measure(self, column: int) -> Step | None:
+        (step,) = self._measure(np.array([column]))
+        return step if step.gain or step.work.variance else None
+
+    def _take(self, step: Step) -> None:
         if step.gain == math.inf:
             self.split(step.work.means == step.work.means[:, None])
-            self._reset_screen()
+            self._compare_mixed_classes()
             return
         self._basis.append(step.column)
         self._residuals.append(step.work)
@@ -118,23 +126,13 @@ class ExactSelection(SampleSelection):
             prefixes[k - 1, :k] = to_fractions(fit.ravel()).reshape(k, width)
         return prefixes
 
-    def _reset_screen(self) -> None:
-        """Start from no chosen columns, comparing the classes that are still mixed.
+    def _compare_mixed_classes(self) -> None:
+        self._contrasts, self._weights = contrasts(self._proportions, self.groups)
+        self._screened = -1  # the screen is built only if `best` is called
 
-        A gain's numerator is a weighted sum of squared differences: one between each
-        class and the earlier classes of its group.
-        """
+    def _start_screen(self) -> None:
+        """Bracket the moments of all columns, given no chosen one."""
         exact, shares = self._exact, self._proportions
-        pairs = (1 - shares @ shares) / 2
-        self._contrasts, self._weights = [], []
-        for k in np.flatnonzero(self.groups < np.arange(len(shares))):
-            earlier = shares * (self.groups == self.groups[k])
-            earlier[k:] = 0
-            mass = earlier.sum()
-            self._contrasts.append(
-                np.eye(len(shares), dtype=object)[k] - earlier / mass
-            )
-            self._weights.append(shares[k] * mass / (shares[k] + mass) / pairs)
         self._differences = [
             exact.enclose(c @ self._averaging) for c in self._contrasts
         ]
@@ -170,13 +168,17 @@ class ExactSelection(SampleSelection):
         variances = exact.counts @ (Z * Z) * fmpq(1, exact.total)
         variances -= self._proportions @ means**2 + (covariances * slopes).sum(axis=0)
         means -= product(product(self._averaging, basis), slopes)
-        numerators = self._weights @ product(np.array(self._contrasts), means) ** 2
+        numerators = self._weights @ product(self._contrasts, means) ** 2
         # A column that is redundant now stays so.
-        self._open[columns[(numerators == 0) & (variances == 0)]] = False
+        self.open[columns[(numerators == 0) & (variances == 0)]] = False
         return [
             Step(
                 int(column),
-                to_fraction(above / below) if below else math.inf if above else 0,
+                to_fraction(above / below)
+                if below
+                else math.inf
+                if above
+                else Fraction(0),
                 _Residual(slopes[:, i], means[:, i], below),
             )
             for i, (column, above, below) in enumerate(

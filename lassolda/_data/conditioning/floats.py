@@ -1,17 +1,21 @@
-"""The search on a sample in floats: Gram–Schmidt on the class-centred columns."""
+"""Conditioning in floats, by Gram–Schmidt on the columns of a factor of Σ."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from .._data.base import Data
-from .._types import Array
+from ..._types import Array
+from ..base import Data
 from .screen import Screen
-from .selection import SampleSelection, Step
+from .selection import (
+    NOISE,
+    Selection,
+    Step,
+    blocks,
+    least_squares_prefixes,
+    prefix_sums,
+)
 
-# The relative change in a column that rounding may amount to.
-NOISE = 2.0**-46
 # Close to full rank, ill-conditioning would turn that into doubt of everything. The
 # computed values, exact for nearby data, are then a better guide than the doubt.
 _MOST_DOUBT = 2.0**-26
@@ -31,11 +35,12 @@ class _Residuals(NamedTuple):
     gains: Array  # (m, 3): as computed, and the least and most that it may be
 
 
-class FloatSelection(SampleSelection):
+class FloatSelection(Selection):
     """Screens all the columns with one product, then measures the contenders anew."""
 
     def __init__(self, data: Data) -> None:
-        super().__init__(data)
+        super().__init__(data.shape[1], len(data.classes), exact=False)
+        self.data = data
         self._factor = data.covariance.factor
         self._screen = Screen(
             data.offsets,
@@ -44,7 +49,8 @@ class FloatSelection(SampleSelection):
             data.deviations,
             _SLACK,
         )
-        self._screen.open &= data.deviations > 0
+        self.open = self._screen.open
+        self.open &= data.deviations > 0
         self._screened = 0
         # Row j describes a combination of the chosen columns. Within classes these
         # combinations are orthonormal; a separating column has a row of zeros.
@@ -53,17 +59,20 @@ class FloatSelection(SampleSelection):
         self._recipes = np.zeros((0, 0))
         self._separator = np.zeros(0)
 
+    def at_rank(self) -> bool:
+        return self.data.distinct_rows <= len(self.order) + len(self.groups)
+
     def best(self) -> Step | None:
         for j in range(self._screened, len(self.order)):
             self._screen.condition(self._factor.tdot(self._values[j]), self._offsets[j])
         self._screened = len(self.order)
         contenders = self._screen.contenders(self.groups)
         gains = np.zeros((len(contenders), 3))
-        for block in self.blocks(np.arange(len(contenders))):
+        for block in blocks(np.arange(len(contenders)), self.data.shape[0]):
             found = self._measure(contenders[block])
             gains[block] = found.gains
             redundant = (found.spreads == 0) & (found.gains[:, 0] == 0)
-            self._screen.open[found.columns[redundant]] = False
+            self.open[found.columns[redundant]] = False
         if not gains.any():
             return None
         # A column whose gain is very uncertain does not tie with a clear leader.
@@ -75,15 +84,18 @@ class FloatSelection(SampleSelection):
         doubt = most / gain - 1 if gain < np.inf else 0
         return Step(int(contenders[winner]), gain, found, doubt)
 
-    def take(self, step: Step) -> None:
+    def measure(self, column: int) -> Step | None:
+        found = self._measure(np.array([column]))
+        gain = found.gains.item(0)
+        return Step(column, gain, found) if gain or found.spreads[0] else None
+
+    def _take(self, step: Step) -> None:
         found, k = step.work, len(self.order)
-        self.order.append(step.column)
-        self._screen.open[step.column] = False
         if k == len(self._values):
-            room = (0, max(k, 16))
-            self._values = np.pad(self._values, (room, (0, 0)))
-            self._offsets = np.pad(self._offsets, (room, (0, 0)))
-            self._recipes = np.pad(self._recipes, room)
+            room = k + max(k, 16)
+            self._values = _padded(self._values, room, self._values.shape[1])
+            self._offsets = _padded(self._offsets, room, self._offsets.shape[1])
+            self._recipes = _padded(self._recipes, room, room)
         recipe = np.append(-found.slopes[0], 1)
         offsets, spread = found.offsets[0], found.spreads[0]
         if step.gain < np.inf:
@@ -97,13 +109,9 @@ class FloatSelection(SampleSelection):
     def prefix_coefs(self) -> Array:
         k, data = len(self.order), self.data
         if len(self.groups) > 2:
-            Q, T = np.linalg.qr(data.design.columns(np.array(self.order, dtype=int)))
-            recipes = solve_triangular(T, np.eye(k)).T
-            loadings = Q.T @ data.target
-        else:
-            recipes, loadings = self._recipes[:k, :k], np.diff(self._offsets[:k])
-        prefixes = np.cumsum(recipes[:, :, None] * loadings[:, None], axis=0)
-        if len(self.groups) == 2 and self.separated:
+            return least_squares_prefixes(data.design, data.target, self.order)
+        prefixes = prefix_sums(self._recipes[:k, :k], np.diff(self._offsets[:k]))
+        if self.separated:
             prefixes[-1, :, 0] = self._separator
         return prefixes
 
@@ -138,3 +146,9 @@ class FloatSelection(SampleSelection):
         gains[spreads == 0] = np.inf
         gains[distances <= errors] = 0
         return _Residuals(columns, values, offsets, slopes, spreads, errors, gains**2)
+
+
+def _padded(matrix: Array, rows: int, columns: int) -> Array:
+    larger = np.zeros((rows, columns))
+    larger[: len(matrix), : matrix.shape[1]] = matrix
+    return larger

@@ -1,0 +1,1 @@
+"""Class moments given some chosen features: the ground of every subset search."""
