@@ -218,7 +218,8 @@ def test_priors_decide_between_equal_means(Estimator):
 def test_no_penalty_gives_the_probabilities_of_scikit_learn(model, classes):
     tall, labels = shifted(80, 9, classes)
     expected = LinearDiscriminantAnalysis("lsqr").fit(tall, labels).predict_proba(tall)
-    assert_allclose(model.fit(tall, labels).predict_proba(tall), expected, atol=1e-9)
+    model.set_params(calibrate=False).fit(tall, labels)
+    assert_allclose(model.predict_proba(tall), expected, atol=1e-9)
 
 
 def test_names_stay_text():

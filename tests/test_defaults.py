@@ -42,17 +42,19 @@ def test_a_weighted_loss_is_its_definition_on_repeated_rows(name, classes):
         ORACLES[name](y.repeat(counts), np.exp(one).repeat(counts, axis=0))
         for one in scores
     ]
-    np.testing.assert_allclose(LOSSES[name](scores, y, counts / counts.sum()), expected)
+    found = [LOSSES[name](one, y, counts / counts.sum()) for one in scores]
+    np.testing.assert_allclose(found, expected)
 
 
 def test_the_gaussian_loss_counts_mistakes_where_nothing_varies():
-    scores = np.log([[[0.9, 0.1], [0.8, 0.2]]])
+    scores = np.log([[0.9, 0.1], [0.8, 0.2]])
     assert LOSSES["gaussian"](scores, np.array([0, 1]), np.array([0.75, 0.25])) == 0.25
 
 
 def test_each_tuned_tau_is_judged_at_the_size_that_it_gives():
     X, y = ll.models.yang_lin_li_1(15).sample(100, random_state=0)
-    results = ll.GreedyLDA(tau="cv", scoring="error").fit(X, y).cv_results_
+    model = ll.GreedyLDA(tau="cv", scoring="error", calibrate=False)
+    results = model.fit(X, y).cv_results_
 
     def size(tau):
         return len(ll.greedy_search(ll.Sample(X, y), tau).order)
@@ -60,7 +62,7 @@ def test_each_tuned_tau_is_judged_at_the_size_that_it_gives():
     sizes = list(map(size, results["tau"]))
     assert sizes == sorted(set(map(size, np.geomspace(1e-6, 10, 400))))
     for steps, loss in zip(sizes, results["mean_loss"], strict=True):
-        accuracy = cross_val_score(ll.GreedyLDA(max_features=steps), X, y).mean()
+        accuracy = cross_val_score(ll.GreedyLDA(steps, calibrate=False), X, y).mean()
         assert loss == pytest.approx(1 - accuracy)
 
 

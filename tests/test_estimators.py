@@ -47,10 +47,11 @@ def test_scikit_learn_contract(estimator, check, monkeypatch):
     ],
 )
 def test_fold_losses_are_those_of_refitting(Estimator, name, key, scoring, metric):
-    results = Estimator(scoring=scoring, cv=3).fit(X, Y).cv_results_
+    results = Estimator(scoring=scoring, cv=3, calibrate=False).fit(X, Y).cv_results_
     for fold, (train, test) in enumerate(StratifiedKFold(3).split(X, Y)):
         for i in 1, 3:
-            refit = Estimator(**{name: results[key][i]}).fit(X[train], Y[train])
+            refit = Estimator(**{name: results[key][i]}, calibrate=False)
+            refit.fit(X[train], Y[train])
             expected = metric(Y[test], refit.predict_proba(X[test])[:, 1])
             assert results["fold_loss"][fold, i] == pytest.approx(expected, rel=1e-8)
 
@@ -70,7 +71,7 @@ def test_threads_change_nothing(Estimator):
 
 @every_estimator
 def test_coefficients_are_log_odds(Estimator):
-    model = Estimator(priors=[0.2, 0.8]).fit(X, Y)
+    model = Estimator(priors=[0.2, 0.8], calibrate=False).fit(X, Y)
     w = model.coef_[0]
     R, delta = plain_cvxpy.class_moments(X, Y)
     midpoint = X[Y == 0].mean(axis=0) + delta / 2
@@ -81,10 +82,12 @@ def test_coefficients_are_log_odds(Estimator):
 
 
 def test_in_pipelines_searches_and_selectors():
-    pipeline = make_pipeline(StandardScaler(), ll.LassoLDA(standardize=False))
+    pipeline = make_pipeline(
+        StandardScaler(), ll.LassoLDA(standardize=False, calibrate=False)
+    )
     search = GridSearchCV(pipeline, {"lassolda__alpha": [5, 0.2]}).fit(X, Y)
     assert search.best_params_ == {"lassolda__alpha": 0.2}
-    direct = ll.LassoLDA(0.2).fit(X, Y)
+    direct = ll.LassoLDA(0.2, calibrate=False).fit(X, Y)
     assert_allclose(search.predict_proba(X), direct.predict_proba(X), atol=1e-10)
     selector = SelectFromModel(ll.LassoLDA(0.2)).fit(X, Y)
     assert_array_equal(selector.get_support(indices=True), direct.support_)
@@ -112,7 +115,7 @@ def test_constraints_bind_the_direction():
 def test_dantzig_is_tuned_within_narrow_constraints():
     X, y = shifted(45, 70)
     model = ll.DantzigLDA(constraints=lambda b: [cp.abs(b) <= 1e-3], cv=2).fit(X, y)
-    assert len(model.cv_results_["alpha"]) == 20
+    assert (model.cv_results_["family"] == 0).sum() == 20
     assert model.score(X, y) > 0.8
 
 
@@ -124,9 +127,9 @@ def test_labelled_settings_are_not_taken_by_position():
     frame = pd.DataFrame(X).add_prefix("gene ")
     series = pd.Series(np.arange(70) // 7 + 1, frame.columns)
     for Penalty in ll.L1, ll.GroupLasso:
-        ll.LassoLDA(0.2, Penalty(series)).fit(frame, Y)
-        with pytest.raises(ValueError, match="order of X's columns"):
-            ll.LassoLDA(0.2, Penalty(series[::-1])).fit(frame, Y)
+        by_name = ll.LassoLDA(0.2, Penalty(series[::-1])).fit(frame, Y)
+        by_position = ll.LassoLDA(0.2, Penalty(series.to_numpy())).fit(frame, Y)
+        assert_allclose(by_name.coef_, by_position.coef_)
 
 
 def test_a_users_penalty_is_tuned_like_the_built_in_one():

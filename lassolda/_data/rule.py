@@ -6,11 +6,31 @@ from typing import Any
 import numpy as np
 
 from .._types import Array
+from . import validation
 from .operators import dense_columns
 from .validation import column_names, read_matrix, require_finite
 
 # Within-class variance is floored at this share of the between-class variance.
 VARIANCE_FLOOR = 1e-10
+# It stands for log 0, so that a class of prior 0 has finite scores.
+_LOG_ZERO = -1e30
+
+
+def read_priors(priors: Any, classes: Array) -> Array:
+    """A probability for each class, from "uniform", a sequence or a mapping."""
+    if isinstance(priors, str):
+        if priors != "uniform":
+            raise ValueError(f"priors must be 'uniform' or numbers, but is {priors!r}.")
+        return np.full(len(classes), 1 / len(classes))
+    if hasattr(priors, "keys"):
+        named, labels = dict(priors), classes.tolist()
+        if set(named) != set(labels):
+            raise ValueError(
+                f"priors has the keys {list(named)}, but the classes are {labels}. "
+                "Match them, or give a list in that order."
+            )
+        priors = [named[label] for label in labels]
+    return validation.read_priors(priors, len(classes))
 
 
 def discriminants(scores: Array, codes: Array, shares: Array) -> tuple[Array, Array]:
@@ -36,7 +56,7 @@ def discriminants(scores: Array, codes: Array, shares: Array) -> tuple[Array, Ar
     total, axes = np.linalg.eigh(scores.mT @ (shares[:, None] * scores))
     spanned = total > 1e-13 * total[:, -1:]
     axes = axes / np.sqrt(np.where(spanned, total, np.inf))[:, None]
-    means = class_shares / proportions @ scores
+    means = class_shares / np.where(proportions, proportions, 1) @ scores
     centroids = means @ axes
     between, rotation = np.linalg.eigh(centroids.mT @ (proportions * centroids))
     axes, between = axes @ rotation[..., ::-1], between[:, ::-1]
@@ -46,11 +66,15 @@ def discriminants(scores: Array, codes: Array, shares: Array) -> tuple[Array, Ar
     return axes, means @ axes
 
 
-def log_posteriors(coordinates: Array, centroids: Array, priors: Array) -> Array:
+def log_posteriors(
+    coordinates: Array, centroids: Array, variances: Any, priors: Array
+) -> Array:
     """Log-probabilities up to a constant in each row: (..., n, d) to (..., n, K)."""
-    intercepts = np.log(priors) - (centroids**2).sum(axis=-1) / 2
+    slopes = centroids / variances
+    log_priors = np.log(priors, out=np.full(len(priors), _LOG_ZERO), where=priors > 0)
+    intercepts = log_priors - (slopes * centroids).sum(axis=-1) / 2
     # Stored class by class, so that sums over the classes run along whole rows.
-    return (centroids @ coordinates.mT + intercepts[..., None]).mT
+    return (slopes @ coordinates.mT + intercepts[..., None]).mT
 
 
 def normalised(scores: Array) -> Array:
@@ -79,6 +103,16 @@ class Rule:
         The map from centred columns to discriminant coordinates.
     centroids : ndarray of shape (K, d)
         The class means in those coordinates.
+    variances : float or ndarray of shape (d,)
+        The variance of each coordinate within classes. A calibrated classifier takes
+        it and `centroids` from held-out rows; on the training rows it is 1.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> rule = ll.Sample([[0], [2], [4], [6]], ["a", "a", "b", "b"]).rule([1])
+    >>> rule.decision_function([[3], [4]]).round(9)
+    array([0., 4.])
     """
 
     classes: Array
@@ -89,11 +123,12 @@ class Rule:
     mean: Array
     scalings: Array
     centroids: Array
+    variances: Any = 1.0
 
     @property
     def coef(self) -> Array:
         """The slopes of `decision_function`: shape (p,), or (K, p) for K > 2."""
-        slopes = self._contrast(self.scalings @ self.centroids.T).T
+        slopes = self._contrast(self.scalings @ (self.centroids / self.variances).T).T
         coef = np.zeros((*slopes.shape[:-1], self.n_features))
         coef[..., self.support] = slopes
         return coef
@@ -117,9 +152,7 @@ class Rule:
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, of shape (n, K)."""
-        return normalised(
-            log_posteriors(self.transform(X), self.centroids, self.priors)
-        )
+        return normalised(self._scores(self.transform(X)))
 
     def predict_proba(self, X: Any) -> Array:
         """Posterior class probabilities, of shape (n, K)."""
@@ -127,8 +160,7 @@ class Rule:
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row, of shape (n,)."""
-        scores = log_posteriors(self.transform(X), self.centroids, self.priors)
-        return self.classes[scores.argmax(axis=1)]
+        return self.classes[self._scores(self.transform(X)).argmax(axis=1)]
 
     def __repr__(self) -> str:
         return (
@@ -136,8 +168,11 @@ class Rule:
             f"{self.n_features} features"
         )
 
+    def _scores(self, coordinates: Array) -> Array:
+        return log_posteriors(coordinates, self.centroids, self.variances, self.priors)
+
     def _decide(self, coordinates: Array) -> Array:
-        return self._contrast(log_posteriors(coordinates, self.centroids, self.priors))
+        return self._contrast(self._scores(coordinates))
 
     def _contrast(self, by_class: Array) -> Array:
         return by_class[:, 1] - by_class[:, 0] if len(self.classes) == 2 else by_class

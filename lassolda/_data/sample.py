@@ -17,7 +17,7 @@ from .conditioning.selection import Selection
 from .hashing import Guard, row_hashes
 from .operators import Centred, Covariance, Operator, dense_columns
 from .population import to_fractions
-from .rule import Rule, discriminants
+from .rule import Rule, discriminants, read_priors
 from .summaries import summarize, with_constant_columns
 
 if TYPE_CHECKING:
@@ -241,7 +241,7 @@ class Sample(Data):
         ----------
         coef : array of shape (p,) or (p, d)
             Its length and sign do not matter.
-        priors : array of shape (K,), optional
+        priors : "uniform", array of shape (K,), or dict keyed by label, optional
             By default, the class proportions.
 
         Returns
@@ -277,17 +277,7 @@ class Sample(Data):
 
     def read_priors(self, priors: Any) -> Array:
         """The given priors once checked, or the class proportions for None."""
-        if priors is None:
-            return self.proportions
-        if hasattr(priors, "keys"):
-            named, classes = dict(priors), self.classes.tolist()
-            if set(named) != set(classes):
-                raise ValueError(
-                    f"priors has the keys {list(named)}, but the classes are "
-                    f"{classes}. Match them, or give a list in that order."
-                )
-            priors = [named[label] for label in classes]
-        return validation.read_priors(priors, len(self.classes))
+        return self.proportions if priors is None else read_priors(priors, self.classes)
 
     def __repr__(self) -> str:
         counts = zip(self.classes.tolist(), self.proportions * self.n, strict=True)

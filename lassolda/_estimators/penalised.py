@@ -1,117 +1,172 @@
 """The classifiers that solve a problem at an α chosen by cross-validation."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from .._data.sample import Sample
-from .._data.validation import read_weights
+from .._data.validation import read_number, read_weights
+from .._errors import SolverError
 from .._points import Points
-from .._problems.base import Problem
 from .._problems.dantzig import DantzigProblem
 from .._problems.lasso import LassoProblem
-from .._problems.penalised import Constraints
 from .._problems.road import RoadProblem
 from .._types import Array
-from .tuning import TunedClassifier
+from . import alphas
+from .tuned import COMMON, Choice, TunedClassifier
+from .tuning import Family
 
-_COMMON = """alpha : "cv", number or array
-        "cv" tunes α over the problem's default grid, and an array over its values.
+Constraints = Callable[[Any], Any] | None
+
+_PENALISED = f"""alpha : "cv", number or array
+        "cv" tunes α from α_max down, and an array over its values.
     solver : str
         "auto", or the name of a solver in CVXPY.
     standardize : bool
         Divide each column by its standard deviation (divisor n) first. `alpha`,
         penalties and `solution_` are on that scale.
-    priors : array of shape (K,), or a dict or Series keyed by label, optional
-        By default, the class proportions.
-    cv : int, splitter or list of (train, test)
-        An int gives that many stratified folds, or fewer if a class is smaller.
-    scoring : str or callable, optional
-        The loss "gaussian" (the default), "brier", "error" or "log_loss", or a
-        scikit-learn scorer. "gaussian" is the error of normal curves fitted to the
-        held-out log-odds, and varies less than a count of mistakes.
-    one_se : bool
-        Take the sparsest model within one standard error of the best.
-    n_jobs : int, optional
-        How many folds to run at once.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (1, p), or (K, p) for K > 2
-    intercept_ : ndarray of shape (1,), or (K,)
-        With `coef_`, the log-odds in the units of the given X.
+    {COMMON}
     direction_ : ndarray of shape (p,), or (p, K − 1) for K > 2
         β in the units of the given X. Constraints bind it; `coef_` rescales it.
-    support_ : ndarray of int
     alpha_ : float
     solution_ : Solution
-    rule_ : Rule
-    cv_results_ : dict or None
-        "alpha", "mean_loss", "se_loss" and "mean_size", of shape (m,), and
-        "fold_loss", of shape (folds, m). `best_index_` points into them."""
+    path_ : Path or None
+        The solutions from α_max down to `alpha_`. It is None if α was given and
+        the problem needs CVXPY."""
 
 
 class PenalisedClassifier(TunedClassifier):
+    """A subclass poses a problem, with each of the options that it lists."""
+
     alpha: Any
     solver: str
-    standardize: bool
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{common}", _COMMON)
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{penalised}", _PENALISED)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X of shape (n, p) and labels y. A weight of k counts as k rows."""
-        data = self._read(X, y, sample_weight)
-        problem, alpha = self._pose(self._prepared(data)), self.alpha
-        if isinstance(alpha, str) and alpha != "cv":
-            raise ValueError(
-                f"alpha must be 'cv', a number or an array, but is {alpha!r}."
-            )
-        if isinstance(alpha, str) or np.ndim(alpha):
-            native = problem._routes(self.solver)[0] in (
-                "homotopy",
-                "simplex",
-                "blocks",
-            )
-            splits = self._splits(data)
-            alphas = self._grid(problem, native)
-            path = partial(self._path, alphas)
-            alpha = self._tune(data, splits, "alpha", alphas, path, threads=native)
-        self.solution_ = problem.solve(alpha, self.solver)
-        self.alpha_ = self.solution_.alpha
-        self.direction_ = (self.solution_.coef.T / problem.data.scale).T
-        self._adopt(problem.data.rule(self.solution_.coef, self.priors))
-        return self
-
-    def _pose(self, data: Sample) -> Problem:
+    def _pose(self, data: Sample, **options: Any) -> Any:
         raise NotImplementedError
 
-    def _prepared(self, data: Sample) -> Sample:
-        return data.standardized() if self.standardize else data
+    def _options(self, data: Sample) -> list[dict[str, Any]]:
+        """The keywords of `_pose` for each family. Those chosen become attributes."""
+        return [{"penalty": penalty} for penalty in _listed(self, "penalty")]
 
-    def _grid(self, problem: Problem, native: bool) -> Array:
-        if not isinstance(self.alpha, str):
-            alphas = read_weights(self.alpha, None, "alpha").astype(float)
-            if not len(alphas):
+    def _is_tuned(self) -> bool:
+        if isinstance(self.alpha, str) and self.alpha != "cv":
+            raise ValueError(
+                f"alpha must be 'cv', a number or an array, but is {self.alpha!r}."
+            )
+        lists = any(len(_listed(self, name)) > 1 for name in ("penalty", "ridge"))
+        return isinstance(self.alpha, str) or np.ndim(self.alpha) > 0 or lists
+
+    def _families(self, data: Sample) -> list[Family]:
+        return [
+            self._family(partial(self._pose, **options), data)._replace(labels=options)
+            for options in self._options(data)
+        ]
+
+    def _family(self, pose: alphas.Pose, data: Sample) -> Family:
+        if isinstance(self.alpha, str):
+            return alphas.path_family(pose, data, None, self.solver)
+        if np.ndim(self.alpha):
+            given = read_weights(self.alpha, None, "alpha").astype(float)
+            if not len(given):
                 raise ValueError("alpha is empty. Give 'cv', or some values.")
-            return np.unique(alphas)[::-1]
-        tall = problem.data.n > problem.data.shape[1]
-        depth = 1e-4 if problem.alpha_max == math.inf else 1e-3 if tall else 1e-2
-        return problem.grid(100 if native else 20, depth)
+            return alphas.path_family(pose, data, np.unique(given)[::-1], self.solver)
+        alpha = float(read_number(self.alpha, "alpha"))
+        family = alphas.path_family(pose, data, np.array([alpha]), self.solver)
+        if self.max_features is None:
+            return family
+        return family._replace(stages=alphas.stages_down_to(alpha, pose(data)))
 
-    def _path(self, alphas: Array, fold: Sample) -> Points:
-        problem = self._pose(fold)
-        routes, own_grid = problem._routes(self.solver), isinstance(self.alpha, str)
-        alphas = self._fold_grid(problem, alphas) if own_grid else alphas
-        pieces = problem._within_reach(alphas, routes, saturate=own_grid)
-        return Points.join([piece.run.points for piece in pieces])
+    def _sparse_to_dense(self, data: Sample) -> Family:
+        pose = partial(self._pose, **self._options(data)[0])
+        return alphas.path_family(pose, data, None, self.solver)
 
-    def _fold_grid(self, problem: Problem, alphas: Array) -> Array:
-        """What stands for the default grid in a fold's problem."""
-        return alphas
+    def _refit(
+        self, data: Sample, small: Sample, choice: Choice
+    ) -> tuple[Array, Array]:
+        options, alpha = choice.family.labels, choice.setting
+        problem = light = self._pose(data, **options)
+        if small is not data:
+            light = self._pose(small, **options)
+            if isinstance(self.alpha, str) and alpha >= light.alpha_max:
+                alpha = problem.alpha_max  # the two differ by rounding
+        self.solution_ = problem.solve(alpha, self.solver)
+        self.alpha_, coef = self.solution_.alpha, self.solution_.coef
+        self.direction_ = (coef.T / data.scale).T
+        for name, value in options.items():
+            setattr(self, f"{name}_", value)
+        self.path_, points = None, Points.of(0 * coef)
+        if choice.family.threads or self._is_tuned():
+            with suppress(SolverError):
+                self.path_ = alphas.path_down_to(alpha, light, self.solver)
+                points = alphas.points_of(self.path_)
+        return coef, alphas.order_of_entry(points)
+
+
+class ProblemLDA(PenalisedClassifier):
+    """LDA on the solution of any problem, with α tuned by cross-validation.
+
+    Parameters
+    ----------
+    pose : callable
+        From a `Sample` to a problem on it. In a fold's sample, the rows that are
+        held out have no weight.
+    {penalised}
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> X, y = ll.models.tian_feng_1(50).sample(300, random_state=0)
+    >>> model = ll.ProblemLDA(lambda data: ll.DantzigProblem(data, ridge=0.1))
+    >>> model.fit(X, y).solution_.certificate.ok
+    True
+    """
+
+    def __init__(
+        self,
+        pose: alphas.Pose,
+        alpha: Any = "cv",
+        solver: str = "auto",
+        standardize: bool = True,
+        priors: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        one_se: bool = False,
+        n_jobs: int | None = None,
+        calibrate: bool = True,
+        max_features: int | None = None,
+    ) -> None:
+        self.pose, self.alpha = pose, alpha
+        self.solver, self.standardize, self.priors = solver, standardize, priors
+        self.cv, self.scoring, self.one_se, self.n_jobs = cv, scoring, one_se, n_jobs
+        self.calibrate, self.max_features = calibrate, max_features
+
+    def _options(self, data: Sample) -> list[dict[str, Any]]:
+        return [{}]
+
+    def _needs_rows(self) -> bool:
+        return True
+
+    def _pose(self, data: Sample, **options: Any) -> Any:
+        problem = self.pose(data) if callable(self.pose) else None
+        if not hasattr(problem, "follow"):
+            raise TypeError(
+                f"pose must return a problem, but is {self.pose!r}. Write, for "
+                "example, lambda data: lassolda.LassoProblem(data)."
+            )
+        if not np.array_equal(getattr(problem.data, "scale", data.scale), data.scale):
+            raise ValueError(
+                "pose rescaled the sample. Pose the problem on it as it is, and set "
+                "standardize=True."
+            )
+        return problem
 
 
 class LassoLDA(PenalisedClassifier):
@@ -119,11 +174,20 @@ class LassoLDA(PenalisedClassifier):
 
     Parameters
     ----------
-    penalty : Penalty, its name, or a function
-        As in `LassoProblem`.
+    penalty : Penalty, its name, a function, or a list of these
+        As in `LassoProblem`. Cross-validation chooses from a list, into `penalty_`.
     constraints : function, optional
         From the direction, in the units of the given X, to CVXPY constraints.
-    {common}
+    loss : function, optional
+        As in `LassoProblem`.
+    {penalised}
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> X, y = ll.models.tian_feng_1(50).sample(300, random_state=0)
+    >>> ll.LassoLDA(max_features=3).fit(X, y).summary()["name"].tolist()
+    ['x0', 'x1', 'x4']
     """
 
     def __init__(
@@ -138,33 +202,46 @@ class LassoLDA(PenalisedClassifier):
         scoring: Any = None,
         one_se: bool = False,
         n_jobs: int | None = None,
+        calibrate: bool = True,
+        max_features: int | None = None,
+        loss: Any = None,
     ) -> None:
         self.alpha, self.penalty, self.constraints = alpha, penalty, constraints
         self.solver, self.standardize, self.priors = solver, standardize, priors
         self.cv, self.scoring, self.one_se, self.n_jobs = cv, scoring, one_se, n_jobs
+        self.calibrate, self.max_features, self.loss = calibrate, max_features, loss
 
-    def _pose(self, data: Sample) -> Problem:
-        return LassoProblem(data, self.penalty, _in_given_units(self.constraints, data))
+    def _needs_rows(self) -> bool:
+        return self.loss is not None
+
+    def _pose(self, data: Sample, **options: Any) -> Any:
+        constraints = _in_given_units(self.constraints, data)
+        if self.loss is not None:
+            options["loss"] = self.loss
+        return LassoProblem(data, constraints=constraints, **options)
 
 
-class BinaryClassifier(PenalisedClassifier):
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-class DantzigLDA(BinaryClassifier):
+class DantzigLDA(PenalisedClassifier):
     """LDA on the direction that minimises P(β) subject to ‖(Σ + ρI)β − δ‖∞ ≤ α.
 
     Parameters
     ----------
-    ridge : "auto" or number
-        ρ. "auto" is √(log p / n)/2 times the columns' mean variance, which makes
-        the problem feasible at every α. The value used is kept in `ridge_`.
+    ridge : "auto", number or list of numbers
+        ρ, kept in `ridge_`. "auto" is √(log p / n)/2 times the columns' mean
+        variance, which makes the problem feasible at every α. Where α is tuned, 0 is
+        tried too, since a ridge hides a signal under noise that all columns share.
     penalty, constraints
         As in `LassoLDA`.
-    {common}
+    norm : function, optional
+        As in `DantzigProblem`. With it, there may be more than two classes.
+    {penalised}
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> X, y = ll.models.tian_feng_1(50).sample(300, random_state=0)
+    >>> ll.DantzigLDA(0.6, ridge=0).fit(X, y).support_
+    array([0, 1, 4])
     """
 
     def __init__(
@@ -180,15 +257,23 @@ class DantzigLDA(BinaryClassifier):
         scoring: Any = None,
         one_se: bool = False,
         n_jobs: int | None = None,
+        calibrate: bool = True,
+        max_features: int | None = None,
+        norm: Any = None,
     ) -> None:
         self.ridge = ridge
         self.alpha, self.penalty, self.constraints = alpha, penalty, constraints
         self.solver, self.standardize, self.priors = solver, standardize, priors
         self.cv, self.scoring, self.one_se, self.n_jobs = cv, scoring, one_se, n_jobs
+        self.calibrate, self.max_features, self.norm = calibrate, max_features, norm
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Sample:
-        data = super()._read(X, y, sample_weight)
-        self.ridge_ = self.ridge
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self.norm is not None
+        return tags
+
+    def _options(self, data: Sample) -> list[dict[str, Any]]:
+        ridges = _listed(self, "ridge")
         if isinstance(self.ridge, str):
             if self.ridge != "auto":
                 raise ValueError(
@@ -197,24 +282,37 @@ class DantzigLDA(BinaryClassifier):
             variances = data.deviations[data.deviations > 0] ** 2
             unit = 1 if self.standardize or not len(variances) else variances.mean()
             rate = math.sqrt(math.log(max(len(variances), 2)) / data.n)
-            self.ridge_ = float(unit * rate / 2)
-        return data
+            ridges = [float(unit * rate / 2)] + [0.0] * isinstance(self.alpha, str)
+        options = super()._options(data)
+        return [one | {"ridge": ridge} for one in options for ridge in ridges]
 
-    def _pose(self, data: Sample) -> Problem:
+    def _pose(self, data: Sample, **options: Any) -> Any:
         constraints = _in_given_units(self.constraints, data)
-        return DantzigProblem(data, self.penalty, constraints, self.ridge_)
+        if self.norm is not None:
+            options["norm"] = self.norm
+        return DantzigProblem(data, constraints=constraints, **options)
 
-    def _fold_grid(self, problem: Problem, alphas: Array) -> Array:
-        # Constraints can leave each fold a narrow range of α, all its own.
-        return self._grid(problem, native=False) if self.constraints else alphas
+    def _family(self, pose: alphas.Pose, data: Sample) -> Family:
+        if self.constraints and isinstance(self.alpha, str):
+            return alphas.own_grids_family(pose, data, self.solver)
+        return super()._family(pose, data)
 
 
-class RoadLDA(BinaryClassifier):
-    """LDA on the direction that minimises wᵀΣw/2 + α‖w‖₁ subject to δᵀw = 2.
+class RoadLDA(PenalisedClassifier):
+    """LDA on the direction that minimises wᵀΣw/2 + α·P(w) subject to δᵀw = 2.
 
     Parameters
     ----------
-    {common}
+    penalty, constraints
+        As in `LassoLDA`.
+    {penalised}
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> X, y = ll.models.tian_feng_1(50).sample(300, random_state=0)
+    >>> ll.RoadLDA(max_features=3).fit(X, y).support_
+    array([0, 1, 4])
     """
 
     def __init__(
@@ -227,13 +325,36 @@ class RoadLDA(BinaryClassifier):
         scoring: Any = None,
         one_se: bool = False,
         n_jobs: int | None = None,
+        calibrate: bool = True,
+        max_features: int | None = None,
+        penalty: Any = "l1",
+        constraints: Constraints = None,
     ) -> None:
-        self.alpha = alpha
+        self.alpha, self.penalty, self.constraints = alpha, penalty, constraints
         self.solver, self.standardize, self.priors = solver, standardize, priors
         self.cv, self.scoring, self.one_se, self.n_jobs = cv, scoring, one_se, n_jobs
+        self.calibrate, self.max_features = calibrate, max_features
 
-    def _pose(self, data: Sample) -> Problem:
-        return RoadProblem(data)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _pose(self, data: Sample, **options: Any) -> Any:
+        if self.constraints is not None:
+            options["constraints"] = _in_given_units(self.constraints, data)
+        if options["penalty"] == "l1":
+            del options["penalty"]
+        return RoadProblem(data, **options)
+
+
+def _listed(estimator: Any, name: str) -> list[Any]:
+    """The values to try for a setting, which may be one or several."""
+    value = getattr(estimator, name, None)
+    values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    if not values:
+        raise ValueError(f"{name} is empty. Give one, or some to choose from.")
+    return values
 
 
 def _in_given_units(constraints: Constraints, data: Sample) -> Constraints:

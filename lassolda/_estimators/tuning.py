@@ -1,159 +1,297 @@
-"""The one cross-validation routine, for any sequence of candidate directions."""
+"""The one cross-validation routine: families of candidates, judged on shared folds."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import replace
-from numbers import Integral
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
-from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.model_selection import StratifiedKFold, check_cv
 from threadpoolctl import threadpool_limits
 
-from .._data.rule import discriminants, log_posteriors, normalised
+from .._data.rule import Rule, discriminants
 from .._data.sample import Sample
-from .._data.validation import read_count
-from .._errors import InfeasibleError
+from .._data.validation import read_matrix
+from .._errors import InfeasibleError, SolverError
 from .._points import Points
 from .._types import Array
-from . import losses
-from .classifier import RuleClassifier
+from . import calibration
+from .calibration import Sums
+from .folds import Fold
 
-Candidates = Callable[[Sample], Points]
+# From settings to a direction for each, or for as many of the first as it can reach.
+Directions = Callable[[Array], Points]
+# The loss of a fold's rule on the rows that it holds out.
+Loss = Callable[[Rule, Fold], float]
 
 
-class TunedClassifier(RuleClassifier):
-    """Chooses among candidates that run from the sparsest to the densest."""
+class Family(NamedTuple):
+    """The directions that one method gives, from the sparsest to the densest.
 
-    priors: Any
-    cv: Any
-    scoring: Any
-    one_se: bool
-    n_jobs: int | None
+    Attributes
+    ----------
+    start : callable
+        From a sample to the method's `Directions` on it.
+    stages : iterable of ndarray
+        The settings, some at a time. The rest are left out once the loss has turned.
+    labels : dict
+        What sets the family apart from others, such as its penalty.
+    patience : int
+        How many features to try beyond twice the best number so far.
+    threads : bool
+        Whether its work releases the interpreter's lock.
+    """
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> Sample:
-        data = Sample(X, y, sample_weight)
-        if np.asarray(y).ndim == 2:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected.",
-                DataConversionWarning,
-                stacklevel=3,
-            )
-        data.read_priors(self.priors)
-        scoring = self.scoring
-        named = isinstance(scoring, str) and (
-            scoring in losses.LOSSES or scoring in get_scorer_names()
-        )
-        if not (named or scoring is None or callable(scoring)):
-            raise ValueError(
-                f"scoring must be one of {', '.join(losses.LOSSES)}, or a scikit-learn "
-                f"scorer or its name, but is {scoring!r}."
-            )
-        self.cv_results_: Any = None
-        self.best_index_: Any = None
-        return data
+    start: Callable[[Sample], Directions]
+    stages: Iterable[Array]
+    labels: Mapping[str, Any] = {}
+    patience: int = 30
+    threads: bool = True
 
-    def _splits(self, data: Sample) -> list[tuple[Array, Array]]:
-        cv = 5 if self.cv is None else self.cv
-        if not isinstance(cv, Integral):
-            labels = data.classes[data.codes]
-            return list(check_cv(cv).split(data.given, labels))
-        rows = np.flatnonzero(data.weights)
-        counts = np.bincount(data.codes[rows])
-        if counts.min() < 2:
-            raise ValueError(
-                f"The class {data.classes.tolist()[counts.argmin()]!r} has 1 sample, "
-                "too few to cross-validate. Drop it, or set alpha (for GreedyLDA, "
-                "max_features) to a number."
-            )
-        folds = StratifiedKFold(min(read_count(cv, "cv", low=2), counts.min()))
-        return [(rows[a], rows[b]) for a, b in folds.split(rows, data.codes[rows])]
 
-    def _tune(
+class Fits(NamedTuple):
+    """m rules fitted to one fold, as the fields of `Rule`, and their held-out sums."""
+
+    features: Array
+    mean: Array
+    scalings: Array  # (m, s, d)
+    centroids: Array  # (m, K, d)
+    sums: Array  # (4, m, d)
+    sizes: Array  # (m,)
+
+
+class Candidate(NamedTuple):
+    """One setting of a family: its place in the fits of each fold that it reached."""
+
+    setting: Any
+    fits: dict[int, Fits]
+    place: int
+    sums: Sums  # pooled over the folds, with weights that total 1
+
+
+@dataclass
+class Trial:
+    """What the folds say of a family's candidates.
+
+    `losses` has a row for each candidate, with NaN for a fold that took no part.
+    """
+
+    family: Family
+    candidates: list[Candidate] = field(default_factory=list)
+    losses: list[Array] = field(default_factory=list)
+    sizes: list[float] = field(default_factory=list)
+    evidence: list[float] = field(default_factory=list)
+
+
+class CrossValidation:
+    """Folds of one sample, on which any number of families can be tried.
+
+    Parameters
+    ----------
+    data : Sample
+    folds : list of Fold
+    count : float
+        How many rows the held-out ones count as.
+    priors : ndarray of shape (K,) or None
+    loss : callable or None
+        By default, the unexplained variance of the labels.
+    calibrate : bool
+    n_jobs : int or None
+    """
+
+    def __init__(
         self,
         data: Sample,
-        splits: list[tuple[Array, Array]],
-        name: str,
-        values: Array,
-        candidates: Candidates,
-        threads: bool = True,
-    ) -> Any:
-        """Set `cv_results_` and `best_index_`, and return the best of `values`.
+        folds: list[Fold],
+        count: float,
+        priors: Array | None,
+        loss: Loss | None,
+        calibrate: bool,
+        n_jobs: int | None,
+    ) -> None:
+        self.data, self.folds, self.count, self.priors = data, folds, count, priors
+        self.loss, self.calibrate, self.n_jobs = loss, calibrate, n_jobs
+        self.masses = np.array([fold.weights.sum() for fold in folds])
 
-        `candidates` gives a direction for each value, or for as many as it can reach.
+    def run(self, family: Family) -> Trial:
+        """Follow a family until its loss has turned, or some fold can go no further.
+
+        A fold that is infeasible from the start takes no part, unless all are.
         """
+        trial = Trial(family)
+        started = {f: family.start(fold.train) for f, fold in enumerate(self.folds)}
+        for settings in family.stages:
+            found = self._fit(started, settings, family.threads)
+            fits = {f: one for f, one in found.items() if isinstance(one, Fits)}
+            errors = [one for one in found.values() if not isinstance(one, Fits)]
+            if errors and trial.candidates:
+                break
+            for error in errors:
+                if not (fits and isinstance(error, InfeasibleError)):
+                    raise error
+            started = {f: started[f] for f in fits}
+            reached = min(len(one.sizes) for one in fits.values())
+            self._record(trial, settings[:reached], fits)
+            if reached < len(settings) or self._has_turned(trial):
+                break
+        return trial
+
+    def summarize(self, losses: Array) -> tuple[Array, Array]:
+        """The mean and standard error of each row, over folds that gave a number."""
+        known = ~np.isnan(losses)
+        with np.errstate(invalid="ignore"):
+            shares = known * self.masses / (known @ self.masses)[:, None]
+            mean = (shares * np.where(known, losses, 0)).sum(axis=1)
+            squares = shares * np.where(known, losses - mean[:, None], 0) ** 2
+        return mean, np.sqrt(squares.sum(axis=1) / np.maximum(known.sum(axis=1) - 1, 1))
+
+    def rule(self, candidate: Candidate, f: int) -> Rule:
+        """The candidate as fitted to fold f, and calibrated on all the folds."""
+        data, fits, i = self.data, candidate.fits[f], candidate.place
+        shares = self.folds[f].proportions
+        priors = shares if self.priors is None else self.priors * (shares > 0)
+        used = fits.scalings[i].any(axis=1)
+        rule = Rule(
+            data.classes,
+            priors / priors.sum(),
+            data.shape[1],
+            data.feature_names,
+            fits.features[used],
+            fits.mean[used],
+            fits.scalings[i, used],
+            fits.centroids[i],
+        )
+        if self.calibrate:
+            return calibration.calibrated(rule, candidate.sums, self.count, shares)
+        return rule
+
+    def scores(self, candidate: Candidate) -> Array:
+        """Each row's `decision_function` while it was held out; NaN if it never was."""
+        rows, classes = self.data.shape[0], len(self.data.classes)
+        total, times = (
+            np.zeros((rows, classes) if classes > 2 else rows),
+            np.zeros(rows),
+        )
+        for f in candidate.fits:
+            rule, test = self.rule(candidate, f), self.folds[f].test
+            coef, intercept = rule.coef.T, rule.intercept
+            for part in np.array_split(test, 1 + len(test) // 2**13):
+                total[part] += read_matrix(self.data.given[part])[1] @ coef + intercept
+                times[part] += 1
+        np.divide(total.T, np.where(times, times, np.nan), out=total.T)
+        return total
+
+    def _fit(
+        self, started: dict[int, Directions], settings: Array, threads: bool
+    ) -> dict[int, Fits | Exception]:
         several = effective_n_jobs(self.n_jobs) > 1
         with threadpool_limits(1) if several and threads else nullcontext():
-            outcomes = Parallel(self.n_jobs, prefer="threads" if threads else None)(
-                delayed(self._fold)(data, *split, candidates) for split in splits
+            found = Parallel(self.n_jobs, prefer="threads" if threads else None)(
+                delayed(_fit_fold)(self.folds[f], directions, settings)
+                for f, directions in started.items()
             )
-        folds = [fold for fold in outcomes if not isinstance(fold, InfeasibleError)]
-        if not folds:
-            raise outcomes[0] if outcomes else ValueError("cv gives no splits.")
-        masses, tables = zip(*folds, strict=True)
-        count = min(table.shape[1] for table in tables)
-        loss, size = np.stack([table[:, :count] for table in tables], axis=1)
-        mean = np.average(loss, axis=0, weights=masses)
-        if np.isnan(mean).all():
-            raise ValueError(f"scoring={self.scoring!r} gave NaN. Choose another.")
-        variance = np.average((loss - mean) ** 2, axis=0, weights=masses)
-        se = np.sqrt(variance / max(len(folds) - 1, 1))
-        self.cv_results_ = {
-            name: values[:count],
-            "mean_loss": mean,
-            "se_loss": se,
-            "mean_size": size.mean(axis=0),
-            "fold_loss": loss,
-        }
-        best = np.nanargmin(mean)
-        # Losses that differ by rounding are ties, and go to the sparser model.
-        bar = mean[best] + 1e-10 * abs(mean[best]) + (se[best] if self.one_se else 0)
-        self.best_index_ = int(np.argmax(mean <= bar))
-        return values[self.best_index_].item()
+        return dict(zip(started, found, strict=True))
 
-    def _fold(
-        self, data: Sample, train: Array, test: Array, candidates: Candidates
-    ) -> tuple[float, Array] | InfeasibleError:
-        """The held-out weight, and the loss and the size of each candidate."""
-        counts = np.zeros(data.shape[0], dtype=int)
-        np.add.at(counts, train, 1)
-        fold = self._prepared(data.repeated(counts))
+    def _record(self, trial: Trial, settings: Array, fits: dict[int, Fits]) -> None:
+        m, taking_part = len(settings), list(fits)
+        masses = self.masses[taking_part]
+        sums = np.array([one.sums[:, :m] for one in fits.values()]) / masses.sum()
+        pooled, shares = sums.sum(axis=0), masses / masses.sum()
+        candidates = [
+            Candidate(setting, fits, i, Sums(*pooled[:, i]))
+            for i, setting in enumerate(settings.tolist())
+        ]
+        unexplained = calibration.unexplained(sums, shares)
+        losses = np.full((m, len(self.folds)), np.nan)
+        losses[:, taking_part] = unexplained.T
+        if self.loss is not None:
+            losses[:, taking_part] = [
+                [self.loss(self.rule(one, f), self.folds[f]) for f in fits]
+                for one in candidates
+            ]
+        trial.candidates += candidates
+        trial.losses += list(losses)
+        trial.sizes += list(np.mean([one.sizes[:m] for one in fits.values()], axis=0))
+        trial.evidence += list(
+            calibration.evidence(shares @ unexplained, self.count, sums.shape[-1])
+        )
+
+    def _has_turned(self, trial: Trial) -> bool:
+        """Whether the loss has stopped falling, and far denser models did no better."""
+        loss = np.nan_to_num(self.summarize(np.array(trial.losses))[0])
+        if len(loss) <= 4 or loss[-4:].min() < loss[:-4].min() - np.ptp(loss) / 1000:
+            return False
+        train = self.folds[0].train
+        most = min(int(np.count_nonzero(train.deviations)), train.distinct_rows / 2)
+        enough = 2 * trial.sizes[loss.argmin()] + trial.family.patience
+        return bool(trial.sizes[-1] >= min(enough, most))
+
+
+def capped(family: Family, data: Sample, most: int) -> Iterator[Array]:
+    """The family's stages, ending before the data give more than `most` features."""
+    directions, last = family.start(data), None
+    for settings in family.stages:
         try:
-            points = candidates(fold)
-        except InfeasibleError as error:
-            return error
-        sizes = points.values.any(axis=2).sum(axis=1)
-        loss = self._held_out_loss(data, fold, points, np.asarray(test))
-        return data.weights[test].sum(), np.array([loss, sizes])
+            sizes = sizes_of(directions(settings))
+        except InfeasibleError:
+            if last is None:
+                raise
+            return
+        over = np.flatnonzero(sizes > most)
+        kept = settings[: over[0] if len(over) else len(sizes)]
+        last = (kept[-1], sizes[len(kept) - 1]) if len(kept) else last
+        if last is None:
+            raise ValueError(
+                f"max_features is {most}, but the sparsest model has {sizes[0]} "
+                "features. Raise it, or take a penalty that selects."
+            )
+        if len(over) and last[1] < most and settings.dtype.kind == "f":
+            kept = np.append(kept, _edge(directions, last[0], settings[over[0]], most))
+        if len(kept):
+            yield kept
+        if len(over) or len(sizes) < len(settings):
+            return
 
-    def _prepared(self, data: Sample) -> Sample:
-        """The sample on which a problem is posed."""
-        return data
 
-    def _held_out_loss(
-        self, data: Sample, fold: Sample, points: Points, test: Array
-    ) -> Array:
-        codes, weights = data.codes[test], data.weights[test]
-        priors = fold.read_priors(self.priors)
-        scoring = losses.DEFAULT if self.scoring is None else self.scoring
-        if scoring not in losses.LOSSES:
-            scorer, judged = get_scorer(scoring), RuleClassifier()
-            X, y = data.given[test], data.classes[codes]
-            options = {"sample_weight": weights} if np.ptp(data.weights) else {}
-            scores = []
-            for i in range(len(points.values)):
-                rule = fold.rule(points.dense(i, data.shape[1]), priors)
-                judged._adopt(replace(rule, feature_names=None))
-                scores.append(scorer(judged, X, y, **options))
-            return -np.array(scores)
-        if self.priors is not None:
-            weights = weights * (priors / data.proportions)[codes]
-        projected = points.projected(fold.design.deviations(points.features))
-        axes, centroids = discriminants(projected, fold.codes, fold.design.shares)
-        odds = log_posteriors(projected[:, test] @ axes, centroids, priors)
-        shares = weights / (weights.sum() or 1)
-        return losses.LOSSES[scoring](normalised(odds), codes, shares)
+def sizes_of(points: Points) -> Array:
+    """The number of features in each direction."""
+    return points.values.any(axis=2).sum(axis=1)
+
+
+def _edge(directions: Directions, inside: float, outside: float, most: int) -> Array:
+    """A setting between two, if there is one, that comes closer to `most` features."""
+    found = np.empty(0)
+    for _ in range(3):
+        between = np.linspace(inside, outside, 9)
+        sizes = sizes_of(directions(between[1:-1]))
+        fitting = int(np.argmax(np.append(sizes > most, True)))
+        inside, outside = between[fitting : fitting + 2]
+        if fitting:
+            found = np.array([inside])
+            if sizes[fitting - 1] == most:
+                break
+    return found
+
+
+def _fit_fold(fold: Fold, directions: Directions, settings: Array) -> Fits | Exception:
+    try:
+        features, values = directions(settings).trimmed()
+    except (InfeasibleError, SolverError) as error:
+        return error
+    train, codes, shares = fold.train, fold.whole.codes, fold.train.design.shares
+    # A fold that lacks a class has a coordinate less.
+    missing = len(fold.whole.classes) - 1 - values.shape[2]
+    values = np.pad(values, [(0, 0), (0, 0), (0, missing)]) if missing else values
+    points = Points(features, values / train.scale[features, None])
+    scores = points.projected(train.design.matrix[:, features])
+    scores -= (shares @ scores)[:, None]
+    axes, centroids = discriminants(scores, codes, shares)
+    held = scores[:, fold.held] @ axes, codes[fold.held], fold.weights
+    return Fits(
+        features,
+        train.proportions @ train.means[:, features] * train.scale[features],
+        points.values @ axes,
+        centroids,
+        np.array(Sums.of(*held, centroids, fold.proportions)),
+        sizes_of(points),
+    )

@@ -1,0 +1,137 @@
+"""A problem's solutions as a family of candidates, through its public methods."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._data.sample import Sample
+from .._errors import InfeasibleError
+from .._points import Points
+from .._results import Path
+from .._types import Array
+from .tuning import Directions, Family
+
+Pose = Callable[[Sample], Any]
+
+# A fold's path only proposes candidates, so it need not have every digit.
+_FOLD_TOL = 1e-6
+
+
+def path_family(
+    pose: Pose, data: Sample, alphas: Array | None, solver: str = "auto"
+) -> Family:
+    """The solutions at descending `alphas`, or on a grid that starts at α_max."""
+    problem = pose(data)
+    native = problem.is_native and solver == "auto"
+    stages = grid_stages(problem, native) if alphas is None else [alphas]
+
+    def start(sample: Sample) -> Directions:
+        if sample is data:
+            return partial(_follow, problem, solver, None, alphas is None)
+        top = problem.alpha_max if alphas is None or len(alphas) > 1 else math.inf
+        return partial(_in_fold, pose(sample), top, solver, alphas is None)
+
+    return Family(start, stages, threads=native)
+
+
+def own_grids_family(pose: Pose, data: Sample, solver: str) -> Family:
+    """The solutions at each place on a sample's own grid.
+
+    Constraints can leave each fold a narrow range of feasible α, all its own.
+    """
+    grid = pose(data).grid(20)
+
+    def directions(problem: Any, alphas: Array) -> Points:
+        if problem.data is not data:
+            alphas = np.interp(alphas, grid[::-1], problem.grid(20)[::-1])
+        return _follow(problem, solver, _FOLD_TOL, True, alphas)
+
+    return Family(
+        lambda sample: partial(directions, pose(sample)), [grid], threads=False
+    )
+
+
+def grid_stages(problem: Any, native: bool) -> Iterator[Array]:
+    """α from the top of the problem's grid, a decade or less at a time."""
+    density, decades = (20, 6) if native else (10, 4)
+    # Where the support can grow large, a decade too far costs more than all the rest.
+    pieces = 4 if min(problem.data.shape) > 200 else 1
+    last = None
+    for decade in range(1, decades + 1):
+        top, end = problem.grid(2, 0.1**decade)
+        if not end < 0.99 * (last or top):
+            break
+        # A grid may span less than the decade asked for, or more.
+        span = math.log10((last or top) / end)
+        count = round(density * np.clip(span, 0.1 if last else 1, 3))
+        alphas = np.geomspace(last or top, end, count + 1)[bool(last) :]
+        yield from np.array_split(alphas, min(pieces, len(alphas)))
+        last = end
+        if span < 0.99:
+            break
+    if last is None:
+        yield np.array([top])
+
+
+def stages_down_to(alpha: float, problem: Any) -> Iterator[Array]:
+    """The part of the problem's grid that is above α, and then α."""
+    for alphas in grid_stages(problem, problem.is_native):
+        if alphas[-1] <= alpha:
+            yield np.append(alphas[alphas > alpha], alpha)
+            return
+        yield alphas
+    yield np.array([alpha])
+
+
+def path_down_to(alpha: float, problem: Any, solver: str) -> Path:
+    """The path from the top of the problem's grid to α."""
+    top = problem.alpha_max if problem.alpha_max < math.inf else problem.grid(2)[0]
+    end, above = max(alpha, top / 1e4), np.empty(0)
+    if end < top:
+        density = 40 if problem.is_native else 10
+        count = math.ceil(density * min(math.log10(top / end), 2))
+        above = np.geomspace(top, end, count, endpoint=False)
+    return problem.follow(np.append(above, alpha), solver)
+
+
+def order_of_entry(points: Points) -> Array:
+    """The features by the first point that uses them, and then by their size there."""
+    features, values = points.trimmed()
+    sizes = np.linalg.norm(values, axis=2)
+    first = np.argmax(sizes > 0, axis=0)
+    return features[np.lexsort([-sizes[first, np.arange(len(first))], first])]
+
+
+def points_of(path: Path) -> Points:
+    """A path's coefficients, on the features that it uses."""
+    coefs, width = path.coefs, math.prod(path.coef_shape[1:])
+    features, places = np.unique(coefs.indices // width, return_inverse=True)
+    values = np.zeros((len(path), len(features), width))
+    rows = np.repeat(np.arange(len(path)), np.diff(coefs.indptr))
+    values[rows, places, coefs.indices % width] = coefs.data
+    return Points(features, values)
+
+
+def _follow(
+    problem: Any, solver: str, tol: float | None, saturate: bool, alphas: Array
+) -> Points:
+    return points_of(problem.follow(alphas, solver, tol, saturate))
+
+
+def _in_fold(
+    fold: Any, top: float, solver: str, saturate: bool, alphas: Array
+) -> Points:
+    """A fold's stand-ins for the solutions on all the rows, whose α_max is `top`."""
+    if alphas[0] >= top and fold.alpha_max < math.inf:
+        # Where all the rows give the sparsest model, so must the fold.
+        alphas = np.where(alphas >= top, np.maximum(alphas, fold.alpha_max), alphas)
+    try:
+        return _follow(fold, solver, _FOLD_TOL, saturate, alphas)
+    except InfeasibleError as error:
+        if saturate or len(alphas) > 1 or error.floor is None:
+            raise
+        # Fewer rows have a higher floor, and a given α must still be calibrated.
+        return _follow(fold, solver, _FOLD_TOL, False, 1.1 * np.array([error.floor]))
