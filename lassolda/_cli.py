@@ -29,10 +29,14 @@ def _demo() -> int:
     return 0
 
 
-def _export(folder: str) -> int:
-    from .testing import export_cases
+def _export(folder: str, problems: Sequence[Any] = (None,), **options: Any) -> int:
+    from .testing import export_cases, reference_cases
 
-    print(f"The cases and their exact answers are in {export_cases(folder)}")
+    lists = (reference_cases(name, **options) for name in dict.fromkeys(problems))
+    cases = [case for found in lists for case in found]
+    print(
+        f"The {len(cases)} cases and their answers are in {export_cases(folder, cases)}"
+    )
     return 0
 
 
@@ -64,10 +68,25 @@ def _parser() -> ArgumentParser:
     export = command(
         "export",
         _export,
-        "write the reference cases and their exact answers",
+        "write the reference cases and their true answers",
         "They go to DIR/cases.json. No file is ever overwritten.",
     )
     export.add_argument("folder", metavar="DIR", help="created if need be")
+    export.add_argument(
+        "--problem",
+        dest="problems",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="lasso, dantzig and greedy, which are the default, or elastic-net, group, "
+        "sparse-group, fused and slope",
+    )
+    export.add_argument(
+        "--path", action="store_true", help="give each case many values of alpha"
+    )
+    export.add_argument(
+        "--n-classes", type=int, metavar="K", help="the number of classes (2)"
+    )
     check = command(
         "check",
         _check,
@@ -79,7 +98,7 @@ def _parser() -> ArgumentParser:
     check.add_argument(
         "answers",
         metavar="ANSWERS",
-        help='a JSON file: {"format": "lassolda-answers", "version": 1, "answers": '
+        help='a JSON file: {"format": "lassolda-answers", "version": 2, "answers": '
         '{"lasso/by-hand": [0.4659, 0.0142, 0], ...}}',
     )
     check.add_argument(

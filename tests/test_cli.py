@@ -8,11 +8,13 @@ from fractions import Fraction
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lassolda as ll
 from lassolda._cli import main
 from lassolda.testing import export_cases, reference_cases
 from lassolda.testing._exchange import _read_cases
@@ -42,6 +44,10 @@ def check(tmp_path_factory):
         return run("check", folder, path, *options)
 
     return check
+
+
+def named(name, problem, **options):
+    return [case for case in reference_cases(problem, **options) if case.name == name]
 
 
 def answering(changes):
@@ -74,10 +80,72 @@ def test_the_exported_answers_are_exact_rounded_and_pass(tmp_path, check):
     assert f"passed all {len(answers)}" in printed
 
 
-def test_the_format_has_not_changed_within_its_version(tmp_path):
+def test_version_2_keeps_every_value_of_version_1(tmp_path):
     stored = json.loads((STORED / "cases.json").read_bytes())
     path = export_cases(tmp_path, _read_cases(STORED / "cases.json").values())
-    assert json.loads(path.read_bytes()) == stored
+    written = json.loads(path.read_bytes())
+    assert written["datasets"] == stored["datasets"]
+    for new, old in zip(written["cases"], stored["cases"], strict=True):
+        assert new.items() >= old.items()
+
+
+def test_a_path_is_exported_with_its_penalty_and_graded(tmp_path, check):
+    assert run("export", tmp_path, "--problem", "group", "--path")[0] == 0
+    entries = json.loads((tmp_path / "cases.json").read_bytes())["cases"]
+    answers = {e["name"]: [point["coef"] for point in e["optima"]] for e in entries}
+    entry = next(e for e in entries if e["dataset"] == "duplicates")
+    assert entry["penalty"] == {
+        "name": "GroupLasso",
+        "groups": [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2],
+        "l1_ratio": 0,
+        "weights": [2, 2, 2],
+    }
+    answers["group-path/plain"][5][0] += 0.01
+    document = {**ANSWERS, "version": 2, "answers": answers}
+    status, printed = check(document, folder=tmp_path)
+    assert status == 1
+    assert f"FAILED 1 of {len(entries)}" in printed
+    assert "first at alphas[5]" in printed
+
+
+def test_parameters_and_classes_survive_the_file(tmp_path):
+    def pose(data):
+        return ll.LassoProblem(data, ll.ElasticNet(0.75, [0, np.inf, 2, 1, 1]))
+
+    (case,) = named("declared/plain", pose, n_classes=3)
+    text = export_cases(tmp_path, [case]).read_text()
+    assert json.loads(text)["cases"][0]["penalty"]["weights"][:2] == [0, "Infinity"]
+    assert np.shape(json.loads(text)["datasets"]["plain"]["Y"]) == (40, 2)
+    (read,) = _read_cases(tmp_path / "cases.json").values()
+    assert read.check(case.reference.coef, tol=1e-12, coef_tol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "pose",
+    [
+        lambda data: ll.LassoProblem(data, lambda b: cp.norm1(b)),
+        lambda data: ll.LassoProblem(data, constraints=lambda b: [b >= 0]),
+        lambda data: ll.LassoProblem(data.standardized()),
+        lambda data: ll.LassoProblem(data, ll.SCAD()),
+    ],
+)
+def test_what_a_file_cannot_hold_is_refused(tmp_path, pose):
+    with pytest.raises(ValueError, match="cannot be written to a file"):
+        export_cases(tmp_path, named("declared/plain", pose))
+    assert os.listdir(tmp_path) == []
+
+
+def test_cases_that_would_overwrite_each_other_are_refused(tmp_path):
+    narrow = named("group/plain", "group", n_features=5)
+    for cases in (2 * narrow, narrow + named("lasso/plain", "lasso")):
+        with pytest.raises(ValueError, match="shares its name"):
+            export_cases(tmp_path, cases)
+
+
+def test_an_unknown_problem_is_refused(tmp_path):
+    status, printed = run("export", tmp_path, "--problem", "groups")
+    assert status == 2
+    assert "'group'" in printed
 
 
 def test_export_keeps_other_files(tmp_path):
@@ -174,7 +242,7 @@ def test_answers_as_other_languages_write_them(check):
         (b'{"answers": {"a": 1, "a": 2}}', "'a' appears 2 times"),
         ([1, 2], '"format": "lassolda-answers"'),
         ((STORED / "cases.json").read_bytes(), '"format": "lassolda-answers"'),
-        ({**ANSWERS, "version": 2}, "has version 2, but this lassolda reads version 1"),
+        ({**ANSWERS, "version": 3}, "has version 3, but this lassolda reads versions"),
         ({**ANSWERS, "version": None}, "has no version"),
         ({**ANSWERS, "answers": {}}, 'needs "answers"'),
         ({**ANSWERS, "answers": [[1]]}, 'needs "answers"'),

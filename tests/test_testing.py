@@ -143,7 +143,7 @@ def test_a_solver_stopped_early_is_caught():
         )
 
     assert len(descent(2).failures) == 2
-    assert descent(2).diagnosis is None
+    assert "stops early" in descent(5)["lasso/plain"].cause
     assert descent(5000).passed
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 _HOME_OF = {
     "Case": "._case",
     "Check": "._report",
-    "Reference": "._case",
+    "Reference": "._reference",
     "Report": "._report",
     "check_answers": "._exchange",
     "check_penalty": "._penalty",
@@ -28,11 +28,11 @@ def __dir__() -> list[str]:
 if TYPE_CHECKING:
     from . import strategies as strategies
     from ._case import Case as Case
-    from ._case import Reference as Reference
     from ._catalogue import reference_cases as reference_cases
     from ._exchange import check_answers as check_answers
     from ._exchange import export_cases as export_cases
     from ._penalty import check_penalty as check_penalty
+    from ._reference import Reference as Reference
     from ._report import Check as Check
     from ._report import Report as Report
     from ._solver import check_solver as check_solver

@@ -1,147 +1,196 @@
 """The reference cases: each data set, at the settings where solvers go wrong."""
 
-from collections.abc import Iterator
-from fractions import Fraction
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from .._data.sample import Sample
-from ._case import PROBLEMS, Case, pose
-from ._datasets import Dataset, datasets
+from .._data.validation import read_count
+from .._penalties.convex import ElasticNet, FusedLasso, GroupLasso
+from .._problems.dantzig import DantzigProblem
+from .._problems.lasso import LassoProblem
+from . import _settings
+from ._case import Case, Pose
+from ._datasets import Dataset, datasets, read_datasets
 
-_SIDES = {"above": 1 + 2**-20, "at": 1.0, "below": 1 - 2**-20}
-_BY_HAND = {
-    "lasso": {"by-hand": 1 / 4, "tied-three": 1 / 8, "tied-two": 1 / 8},
-    "dantzig": {"by-hand": 1 / 2, "tied-three": 1 / 8, "tied-two": 1 / 8},
+_WIDEST_GUESS = 1000
+
+
+def _groups(p: int, l1_ratio: float = 0) -> GroupLasso:
+    labels = np.arange(p) // 4
+    return GroupLasso(labels, l1_ratio, np.sqrt(np.bincount(labels)))
+
+
+def _slope(p: int) -> Any:
+    from .._penalties.slope import SLOPE
+
+    return SLOPE(-ndtri(np.arange(1, p + 1) / (20 * p)))
+
+
+def _lasso_under(penalty: Callable[[int], Any], data: Sample) -> LassoProblem:
+    return LassoProblem(data, penalty(data.shape[1]))
+
+
+PROBLEMS: dict[str, Pose | None] = {
+    "lasso": LassoProblem,
+    "dantzig": DantzigProblem,
+    "greedy": None,
+    "elastic-net": partial(LassoProblem, penalty=ElasticNet(0.5)),
+    "group": partial(_lasso_under, _groups),
+    "sparse-group": partial(_lasso_under, partial(_groups, l1_ratio=0.5)),
+    "fused": partial(LassoProblem, penalty=FusedLasso(0.5)),
+    "slope": partial(_lasso_under, _slope),
 }
-# Shares of α_max. Where Σ is singular, Dantzig's must stay above its floor.
-_USUAL_SHARE = 0.2
-_DANTZIG_SHARES = {
-    "genotypes": 0.5,
-    "separating": 0.5,
-    "repeated-rows": 0.7,
-    "square": 0.3,
-    "wide": 0.5,
-    "very-wide": 0.6,
-}
-_SMALL_ALPHA = ["plain", "duplicates", "collinear-3", "mixed-units", "correlated"]
-_BELOW_THE_FLOOR = ["separating", "wide"]
-_USUAL_STEPS = 5
-_LONG_SEARCHES = {
-    "duplicates": 12,
-    "averages": 11,
-    "collinear-3": 12,
-    "constant": 8,
-    "repeated-rows": 10,
-    "extreme-units": 12,
-    "far-offset": 12,
-    "correlated": 20,
-    "very-wide": 12,
-}
-
-_Settings = Iterator[tuple[Dataset, str, str, Any]]
 
 
-def reference_cases(problem: str | None = None) -> list[Case]:
-    """Named problems with exact answers, ready for ``pytest.mark.parametrize``.
+def reference_cases(
+    problem: str | Pose | None = None,
+    *,
+    data: Any = None,
+    path: bool = False,
+    n_features: int | None = None,
+    n_classes: int | None = None,
+) -> list[Case]:
+    """Named inputs with proved answers, ready for ``pytest.mark.parametrize``.
 
     Parameters
     ----------
-    problem : {"lasso", "dantzig", "greedy"}, optional
-        By default, the cases of all three.
+    problem : str or callable, optional
+        A function from a `Sample` to any problem, or one of "lasso", "dantzig" and
+        "greedy", which together are the default. These name Lasso-LDA under other
+        penalties: "elastic-net" and "fused" with ``l1_ratio=0.5``; "group" with
+        the labels ``np.arange(p) // 4``; "sparse-group" with both; and "slope" with
+        the weights Φ⁻¹(1 − j/(20p)) for j from 1 to p.
+    data : Sample or (X, y), or a list of them, optional
+        More data sets, which are used whole.
+    path : bool
+        Give each case a descending array of alphas.
+    n_features : int, optional
+        Cut or pad every built-in data set to this many columns. By default that is
+        done only to those that `problem` refuses.
+    n_classes : int, optional
+        K, for the built-in data sets. By default, that of `data`, or else 2.
 
     Returns
     -------
     list of Case
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> ll.testing.reference_cases("group", path=True)[0].name
+    'group-path/by-hand'
     """
     if problem is None:
-        return [case for name in PROBLEMS for case in _cases(name)]
-    return list(_cases(read_problem(problem)))
+        names = ["lasso", "dantzig"] if path else ["lasso", "dantzig", "greedy"]
+        options: Any = {"n_features": n_features, "n_classes": n_classes}
+        found = (reference_cases(n, data=data, path=path, **options) for n in names)
+        return list(chain(*found))
+    family = family_of(problem, path)
+    pose = PROBLEMS[problem] if isinstance(problem, str) else problem
+    own = read_datasets(data)
+    if n_classes is None:
+        n_classes = len(np.unique(own[0].y)) if own else 2
+    classes = read_count(n_classes, "n_classes", 2)
+    width = None if n_features is None else read_count(n_features, "n_features")
+    if isinstance(problem, str):
+        built_in = _named_cases(family, pose, path, classes, width, ())
+    else:
+        built_in = _built_in(family, pose, path, classes, width, own)
+    added = [_case(family, pose, *row) for row in _settings.for_own(own, pose, path)]
+    for case in added:
+        case.sample, case.posed  # noqa: B018  (data that is refused is refused at once)
+    return [*built_in, *added]
 
 
-def read_problem(problem: Any) -> str:
-    """The name of a problem that has reference cases."""
-    if not isinstance(problem, str) or problem not in PROBLEMS:
-        raise ValueError(f"problem must be one of {PROBLEMS}, but is {problem!r}.")
-    return problem
-
-
-@cache
-def _cases(problem: str) -> list[Case]:
-    data = datasets()
-    settings = _steps(data) if problem == "greedy" else _alphas(problem, data)
-    return [
-        Case(
-            "/".join(filter(None, [problem, dataset.name, variant])),
-            problem,
-            "; ".join(filter(None, [dataset.probes, probes])),
-            dataset,
-            setting,
+def family_of(problem: Any, path: bool) -> str:
+    """The first part of the names of a problem's cases."""
+    if not callable(problem) and not (isinstance(problem, str) and problem in PROBLEMS):
+        raise ValueError(
+            f"problem must be one of {tuple(PROBLEMS)}, or a function such as "
+            "lambda data: lassolda.LassoProblem(data, penalty), but is "
+            f"{problem!r:.200}."
         )
-        for dataset, variant, probes, setting in settings
-    ]
+    if path and problem == "greedy":
+        raise ValueError("The greedy search has no alphas. Leave out path=True.")
+    return ("declared" if callable(problem) else problem) + ("-path" if path else "")
 
 
-def _steps(data: dict[str, Dataset]) -> _Settings:
-    for dataset in data.values():
-        yield dataset, "", "", min(_USUAL_STEPS, dataset.X.shape[1])
-    for name, steps in _LONG_SEARCHES.items():
-        yield data[name], "long", f"up to {steps} steps", steps
+def _built_in(
+    family: str,
+    pose: Pose | None,
+    path: bool,
+    classes: int,
+    width: int | None,
+    own: Sequence[Dataset],
+) -> list[Case]:
+    data = {name: dataset.split(classes) for name, dataset in datasets().items()}
+    # A penalty may refer to the columns of the user's data by name.
+    names = {dataset.X.shape[1]: dataset.feature_names for dataset in own}
 
+    def resized(dataset: Dataset, p: int) -> Dataset:
+        return dataset.resized(p)._replace(feature_names=names.get(p))
 
-def _alphas(problem: str, data: dict[str, Dataset]) -> _Settings:
-    def share(name: str, value: float) -> Any:
-        return partial(_share_of_alpha_max, problem, data[name], value)
-
-    shares = _DANTZIG_SHARES if problem == "dantzig" else {}
+    widths = [width] if width else sorted({d.X.shape[1] for d in data.values()})
+    if pose and family.startswith("declared") and not width:
+        widths = _accepted(pose, partial(resized, data["plain"]), [*widths, *names])
     for name, dataset in data.items():
-        usual = share(name, shares.get(name, _USUAL_SHARE))
-        yield dataset, "", "", _BY_HAND[problem].get(name, usual)
-    for name in _SMALL_ALPHA:
-        yield data[name], "small-alpha", "α = α_max/1000", share(name, 1e-3)
-    yield data["tall"], "zero-alpha", "no penalty", 0.0
-    for side, factor in _SIDES.items():
-        for name, index in [("orthogonal", 0), ("orthogonal", 2), ("plain", 3)]:
-            knot = "alpha-max" if index == 0 else "knot"
-            probes = f"α {side if side == 'at' else f'just {side}'} {knot}"
-            alpha = partial(_near_knot, problem, data[name], index, factor)
-            yield data[name], f"{side}-{knot}", probes, alpha
-    if problem == "lasso":
-        yield data["wide"], "saturated", "nearly n features", share("wide", 0.01)
+        distances = np.abs(np.subtract(widths, dataset.X.shape[1]))
+        data[name] = resized(dataset, widths[distances.argmin()])
+    rows: Iterator[Any]
+    if pose is None:
+        rows = _settings.for_greedy(data)
     else:
-        for name in _BELOW_THE_FLOOR:
-            yield data[name], "infeasible", "α below the floor", share(name, 0.05)
+        example = pose(data["plain"].sample())
+        rows = (_settings.for_paths if path else _settings.for_solves)(data, example)
+    return [_case(family, pose, *row) for row in rows]
 
 
-def _share_of_alpha_max(problem: str, dataset: Dataset, share: float) -> float:
-    data = Sample(dataset.X, dataset.y)
-    top = np.abs(data.correlations if problem == "lasso" else data.delta).max()
-    # Three digits keep α the same on every machine.
-    return float(f"{share * (top or 1):.3g}")
+_named_cases = cache(_built_in)
 
 
-def _near_knot(problem: str, dataset: Dataset, index: int, factor: float) -> float:
-    data = Sample(dataset.X, dataset.y)
-    if problem == "lasso":
-        knot = pose(problem, data).path(exact=True).exact_alphas[index]
-    else:
-        knot = _dantzig_knot(dataset, first=index == 0)
-    return float(knot) * factor
+def _case(
+    family: str,
+    pose: Pose | None,
+    dataset: Dataset,
+    variant: str,
+    probes: str,
+    setting: Any,
+) -> Case:
+    name = "/".join(filter(None, [family, dataset.name, variant]))
+    probes = "; ".join(filter(None, [dataset.probes, probes]))
+    return Case(name, probes, dataset, pose, setting)
 
 
-def _dantzig_knot(dataset: Dataset, first: bool) -> Fraction:
-    """α_max, or the α below it at which a second constraint becomes tight."""
-    X: Any = np.frompyfunc(Fraction, 1, 1)(dataset.X)
-    classes = X[dataset.y < 0], X[dataset.y > 0]
-    delta = classes[1].mean(axis=0) - classes[0].mean(axis=0)
-    j = np.abs(delta).argmax()
-    if first:
-        return abs(delta[j])
-    # Both data sets start along feature j, with βⱼ = (δⱼ ∓ α)/Σⱼⱼ.
-    R = np.vstack([rows - rows.mean(axis=0) for rows in classes])
-    slopes = R[:, j] @ R / (R[:, j] @ R[:, j])
-    rest = np.delete(delta - slopes * delta[j], j)
-    slopes = np.delete(slopes, j) * np.sign(delta[j])
-    return max(*rest / (1 - slopes), *-rest / (1 + slopes))
+def _accepted(
+    pose: Pose, dataset_of: Callable[[int], Dataset], widths: list[int]
+) -> list[int]:
+    """Those numbers of columns that `pose` accepts, or else the least that it does."""
+    refusals: dict[int, Exception] = {}
+
+    def accepts(p: int) -> bool:
+        sample = dataset_of(p).sample()
+        try:
+            problem = pose(sample)
+        except (ValueError, IndexError) as error:
+            refusals[p] = error
+            return False
+        if not hasattr(problem, "objective"):
+            raise TypeError(
+                "problem must be a function that returns a problem, such as "
+                f"lassolda.LassoProblem(data), but it returned {problem!r:.200}."
+            )
+        return True
+
+    others = filter(accepts, range(1, _WIDEST_GUESS + 1))
+    if accepted := [*filter(accepts, widths)] or [*islice(others, 1)]:
+        return accepted
+    raise ValueError(
+        f"problem refused every sample of up to {_WIDEST_GUESS} features. At 20 it "
+        f"said: {refusals[20]} If it needs more features, more classes or named "
+        "columns, give n_features, n_classes or data."
+    ) from refusals[20]

@@ -1,31 +1,98 @@
 """The data behind the reference cases, each built to catch one kind of fault."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import hadamard
 
+from .._data.sample import Sample
+from .._data.validation import read_matrix
 from .._types import Array
 
 
 class Dataset(NamedTuple):
-    """Read-only X of shape (n, p), and y = ±1."""
+    """X of shape (n, p), and y = ±1, or 0 to K − 1 for K > 2 classes."""
 
     name: str
     probes: str
-    X: Array
+    X: Any
     y: Array
+    feature_names: Array | None = None
+
+    def sample(self) -> Sample:
+        return Sample(self.X, self.y, feature_names=self.feature_names)
+
+    def dense(self) -> Array:
+        return self.X.toarray() if sparse.issparse(self.X) else self.X
+
+    def columns(self, kept: Array) -> Self:
+        names = None if self.feature_names is None else self.feature_names[kept]
+        return self._replace(X=self.X[:, kept], feature_names=names)
+
+    def resized(self, p: int) -> Self:
+        """With its p most telling columns, or padded to p with noise in its units."""
+        n, width = self.X.shape
+        if p == width:
+            return self
+        centred = self.X - self.X.mean(axis=0)
+        if p < width:
+            scores = np.abs((self.y - self.y.mean()) @ centred)
+            kept = np.sort(np.argsort(-scores, kind="stable")[:p])
+            return self.columns(kept)._replace(probes=f"{self.probes}, cut to {p}")
+        unit = 2.0 ** np.floor(np.log2(np.median(centred.std(axis=0))))
+        noise = _rounded(np.random.default_rng(0).standard_normal((p - width, n)))
+        X = np.c_[self.X, noise.T * unit]
+        return self._replace(X=X, probes=f"{self.probes}, padded to {p}")
+
+    def split(self, classes: int) -> Self:
+        """With more classes, made by halving the largest along a column."""
+        if classes == 2:
+            return self
+        y, rows = (self.y > 0).astype(float), np.arange(len(self.y))
+        if len(y) <= classes:
+            twice = self._replace(X=np.tile(self.X, (2, 1)), y=np.tile(self.y, 2))
+            return twice.split(classes)
+        for k in range(2, classes):
+            members = rows[y == np.bincount(y.astype(int)).argmax()]
+            order = np.argsort(self.X[members, k % self.X.shape[1]], kind="stable")
+            y[members[order[len(members) // 2 :]]] = k
+        return self._replace(y=y)
 
 
 def datasets() -> dict[str, Dataset]:
-    """All of them, by name."""
+    """All the built-in ones, by name. Their arrays are read-only."""
     found = {}
-    for family in (_by_hand, _ties, _dependence, _units, _shapes):
+    for family in (_by_hand, _ties, _dependence, _units, _shapes, _shortcuts):
         for name, probes, X, y in family():
             X, y = np.array(X, dtype=float), np.array(y, dtype=float)
             X.flags.writeable = y.flags.writeable = False
             found[name] = Dataset(name, probes, X, y)
+    return found
+
+
+def read_datasets(data: Any) -> list[Dataset]:
+    """A user's samples, in floats and with the labels that a solver is given."""
+    found = []
+    listed = [] if data is None else data if isinstance(data, list) else [data]
+    for number, given in enumerate(listed, 1):
+        pair = isinstance(given, tuple) and len(given) == 2
+        sample = Sample(*given) if pair else given
+        if not isinstance(sample, Sample):
+            raise TypeError(
+                "data must be a Sample or a tuple (X, y), or a list of them, but holds "
+                f"a {type(given).__name__}."
+            )
+        if (sample.weights != 1).any():
+            raise ValueError(
+                "data has sample weights, which fn(X, y, alpha) cannot be given. "
+                "Repeat the rows instead."
+            )
+        X: Any = read_matrix(sample.given)[1] * (1 / sample.scale)
+        X = X.tocsc() if sparse.issparse(X) else X
+        y = 2.0 * sample.codes - 1 if len(sample.classes) == 2 else 1.0 * sample.codes
+        found.append(Dataset(f"data-{number}", "your data", X, y, sample.feature_names))
     return found
 
 
@@ -46,7 +113,11 @@ def _gaussian(
     X += np.sqrt(correlation) * rng.standard_normal((len(y), 1))
     signal = np.array([0.9, -0.7, 0.6, -0.5, 0.4])[:p]
     X[:, rng.choice(p, len(signal), replace=False)] += np.outer(y, signal)
-    return np.round(X * 256) / 256, y
+    return _rounded(X), y
+
+
+def _rounded(X: Array) -> Array:
+    return np.round(X * 256) / 256
 
 
 def _by_hand() -> _Family:
@@ -125,3 +196,32 @@ def _shapes() -> _Family:
     yield "correlated", "correlations of 0.95", *_gaussian(11, 25, 25, 30, 0.95)
     yield "wide", "30 × 300", *_gaussian(12, 16, 14, 300, 0.3)
     yield "very-wide", "40 × 3,000", *_gaussian(13, 20, 20, 3000)
+
+
+def _shortcuts() -> _Family:
+    """Data on which the usual ways to save time give wrong answers."""
+    # Each block has 16 weak features, and four that cancel their noise. Those four
+    # are uncorrelated with y, but their gradients then move faster than α does.
+    signs = hadamard(64)
+    y, blocks = signs[:, 1], []
+    for start, signal in [(2, 1 / 8), (22, 3 / 32), (42, 1 / 16)]:
+        noise, own = signs[:, start : start + 16], signs[:, start + 16 : start + 20]
+        blocks += [noise + signal * y[:, None], (noise.sum(1)[:, None] + own) / 4]
+    yield "suppressors", "features that matter only beside others", np.hstack(blocks), y
+
+    # The last four columns resemble y the most, until the first twelve together do.
+    rng = np.random.default_rng(14)
+    y = _labels(20, 20)
+    shared, parts = rng.standard_normal(40), rng.standard_normal((40, 3))
+    parts = 2 * (parts - parts.mean(axis=1, keepdims=True)) + (y + shared / 4)[:, None]
+    X = np.repeat(np.c_[parts, 1.5 * y + shared], 4, axis=1)
+    X = _rounded(X + rng.standard_normal(X.shape) / 8)
+    yield "decoy", "features that leave the path and return", X, y
+
+    X, y = _gaussian(15, 20, 20, 8)
+    X = X / 64 + _rounded(rng.standard_normal((40, 1)))
+    yield "valley", "correlations of 0.9997, where steps are short", X, y
+    X, y = _gaussian(16, 30, 30, 40)
+    yield "random-walk", "each column nearly its neighbour", X.cumsum(axis=1) / 4, y
+    y = _labels(150, 150)
+    yield "crowded", "300 × 400", rng.integers(-1, 2, (300, 400)), y

@@ -1,23 +1,22 @@
 """Compares one answer with its reference."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from .._data.validation import read_number
+from .._errors import SolverError
+from .._penalties.concave import Concave
+from .._problems.dantzig import DantzigProblem
+from .._problems.lasso import LassoProblem
 from .._types import Array
+from ._reference import Optimum, Reference
 from ._report import Check
-
-if TYPE_CHECKING:
-    from ._case import Case
 
 # At a knot, whether a coefficient this small is zero is a matter of rounding.
 _ROUNDING = 2.0**-44
-
-# A case left out of a file. Unlike None, it makes no claim that the case is infeasible.
-ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -33,27 +32,11 @@ class Tolerances:
         read_number(self.coef_tol, "coef_tol")
 
 
-def grade(case: "Case", answer: Any, tolerances: Tolerances) -> Check:
-    """The verdict on what a solver returned, or on the exception that it raised."""
-    if answer is ABSENT:
-        check = Check(case.name, False, "is missing from the answers")
-    elif case.problem == "greedy":
-        check = _grade_order(case, answer)
-    else:
-        with np.errstate(all="ignore"):
-            check = _grade_coef(case, answer, tolerances)
-    if check.passed:
-        return check
-    setting = "steps" if case.problem == "greedy" else "alpha"
-    return replace(
-        check,
-        detail=f"{check.detail} [{case.probes}]",
-        example={"X": case.X, "y": case.y, setting: case.setting},
-    )
+def read_answer(answer: Any, shape: tuple[int, ...] | None = None) -> Array:
+    """The answer as finite floats of this shape, or as a vector of any length.
 
-
-def read_answer(answer: Any, size: int | None = None) -> Array:
-    """The answer as a vector of finite floats. ValueError says what it is instead."""
+    ValueError says what it is instead.
+    """
     if isinstance(answer, BaseException):
         message = " ".join(str(answer).split())
         raise ValueError(f"raised {type(answer).__name__}: {message:.120}")
@@ -68,73 +51,120 @@ def read_answer(answer: Any, size: int | None = None) -> Array:
         raise ValueError(
             f"returned a {type(answer).__name__} that is not an array of real numbers"
         ) from None
-    if values.squeeze().ndim > 1 or size not in (None, values.size):
-        wanted = "a vector" if size is None else f"({size},)"
-        raise ValueError(f"returned shape {values.shape}, not {wanted}")
+    wanted = shape or (values.size,)
+    # `Path.coefs` flattens each matrix of a path into a row.
+    flat = len(wanted) == 3 and values.shape == (wanted[0], wanted[1] * wanted[2])
+    if not flat and values.squeeze().shape != tuple(n for n in wanted if n != 1):
+        turned = len(wanted) > 1 and values.shape == wanted[::-1]
+        raise ValueError(
+            f"returned shape {values.shape}, not {shape or 'a vector'}"
+            + "; transpose it" * turned
+        )
     if not np.isfinite(values).all():
         raise ValueError("returned NaN or infinity")
-    return values.ravel()
+    return values.reshape(wanted)
 
 
-def coef_error(case: "Case", coef: Array, expected: Array) -> Array:
-    """Each coefficient's error, on the standardised scale of the expected ones."""
-    units = case.sample.deviations
-    return units * np.abs(coef - expected) / max(1, np.abs(units * expected).max())
+def grade_coef(name: str, optimum: Optimum, coef: Array, needs: Tolerances) -> Check:
+    """The verdict on coefficients. SolverError means that none can be proved."""
+    with np.errstate(all="ignore"):
+        if isinstance(getattr(optimum.problem, "penalty", None), Concave):
+            return _grade_stationary(name, optimum, coef, needs)
+        check, objective_clear, coef_clear = _compare(
+            name, optimum, optimum.quick, coef, needs
+        )
+        if not (objective_clear and coef_clear):
+            check, objective_clear, _ = _compare(
+                name, optimum, optimum.best, coef, needs
+            )
+    if not objective_clear:
+        raise SolverError(f"the optimum is not known to within tol={needs.tol:g}")
+    return check
 
 
-def residual_correlation(case: "Case", coef: Array) -> float:
-    """‖Xᵀ(ỹ − Xβ)/n‖∞ or ‖Σβ − δ‖∞: either equals α at an optimum that is not 0."""
-    data = case.sample
-    if case.problem == "dantzig":
-        return float(np.abs(data.covariance @ coef - data.delta).max())
-    return float(np.abs(data.design.tdot(_lasso_residual(case, coef))).max())
-
-
-def _lasso_residual(case: "Case", coef: Array) -> Array:
-    design = case.sample.design
-    return case.sample.Y[:, 0] * design.root - design.dot(coef)
-
-
-def _grade_coef(case: "Case", answer: Any, tolerances: Tolerances) -> Check:
-    reference = case.reference
-    try:
-        coef = read_answer(answer, case.X.shape[1])
-    except ValueError as fault:
-        if reference.coef is None:
-            return Check(case.name, True, f"infeasible, and the solver {fault}")
-        return Check(case.name, False, str(fault))
-    if reference.coef is None or reference.objective is None:
-        return Check(case.name, False, "returned coefficients, but none are feasible")
-
-    objective_error, violation = _optimality(case, coef, float(reference.objective))
+def _compare(
+    name: str, optimum: Optimum, reference: Reference, coef: Array, needs: Tolerances
+) -> tuple[Check, bool, bool]:
+    """A verdict, and whether the reference is close enough to settle each half."""
+    if reference.coef is None:
+        detail = "returned coefficients, but none are feasible"
+        return Check(name, False, detail), True, True
+    problem, best = optimum.problem, float(reference.objective)
+    scale = abs(best)
+    if isinstance(problem, DantzigProblem):
+        # An optimum at or near 0 is measured against a unit step on the widest column.
+        scale = max(scale, 1 / problem.data.deviations.max())
+    error = _ratio(abs(problem.objective(coef, optimum.alpha) - best), scale)
+    doubt = _ratio(float(reference.objective - reference.lower_bound), scale)
+    violation = _violation(problem, coef, optimum.alpha)
     faults = {
-        "objective is off": objective_error > tolerances.tol,
-        "breaks the constraint": (violation or 0) > tolerances.tol,
+        "objective is off": error > needs.tol,
+        "breaks the constraint": (violation or 0) > needs.tol,
     }
     worst = support_errors = None
+    coef_clear = True
     if reference.unique:
-        errors = coef_error(case, coef, reference.coef)
-        visible = (errors > _ROUNDING) | (case.sample.deviations == 0)
-        worst = float(errors.max())
-        support_errors = int(np.sum(visible & ((coef != 0) != (reference.coef != 0))))
-        faults[f"coefficient {errors.argmax()} is off"] = worst > tolerances.coef_tol
-        faults["support differs"] = tolerances.strict_support and support_errors > 0
+        errors = coef_errors(problem, coef, reference.coef)
+        doubts = reference.radius / _size(problem, reference.coef)
+        differs = (_rows(coef) != 0) != (_rows(reference.coef) != 0)
+        visible = (errors > _ROUNDING + doubts) | (problem.data.deviations == 0)
+        worst, support_errors = float(errors.max()), int(np.sum(differs & visible))
+        off = (errors - doubts).max() > needs.coef_tol
+        faults[f"coefficient {errors.argmax()} is off"] = off
+        faults["support differs"] = needs.strict_support and support_errors > 0
+        hidden = (
+            needs.strict_support and (differs & (errors + doubts > _ROUNDING)).any()
+        )
+        coef_clear = any(faults.values()) or not (
+            hidden or (errors + doubts).max() > needs.coef_tol
+        )
     detail = ", ".join(fault for fault, found in faults.items() if found)
-    return Check(
-        case.name, not detail, detail, objective_error, violation, worst, support_errors
+    check = Check(name, not detail, detail, error, violation, worst, support_errors)
+    return check, not abs(error - needs.tol) < doubt, coef_clear
+
+
+def _grade_stationary(
+    name: str, optimum: Optimum, coef: Array, needs: Tolerances
+) -> Check:
+    """Under a concave penalty no optimum can be proved, and any local one is right."""
+    violation = float(optimum.problem.certify(coef, optimum.alpha).violation)
+    passed = violation <= needs.coef_tol
+    return Check(name, passed, "" if passed else "is not stationary", None, violation)
+
+
+def coef_errors(problem: Any, coef: Array, expected: Array) -> Array:
+    """Each feature's error, on the standardised scale of the expected coefficients."""
+    return problem.data.deviations * _rows(coef - expected) / _size(problem, expected)
+
+
+def _size(problem: Any, coef: Array) -> float:
+    return max(1, (problem.data.deviations * _rows(coef)).max())
+
+
+def _rows(coef: Array) -> Array:
+    """The largest magnitude in each feature's row."""
+    return np.abs(coef).reshape(len(coef), -1).max(axis=1)
+
+
+def is_plain_dantzig(problem: Any) -> bool:
+    """Whether the only constraint is ‖Σβ − δ‖∞ ≤ α."""
+    return isinstance(problem, DantzigProblem) and not (
+        problem.constraints or problem.ridge or getattr(problem, "norm", None)
     )
 
 
-def _optimality(case: "Case", coef: Array, best: float) -> tuple[float, float | None]:
-    """The relative error of the objective and, for Dantzig, the violation."""
-    data, norm = case.sample, np.abs(coef).sum()
-    if case.problem == "lasso":
-        objective = np.sum(_lasso_residual(case, coef) ** 2) / 2 + case.setting * norm
-        return _ratio(abs(objective - best), best), None
-    # An optimum at or near 0 is measured against a unit step on the widest column.
-    error = _ratio(abs(norm - best), max(best, 1 / data.deviations.max()))
-    breach = np.maximum(residual_correlation(case, coef) - case.setting, 0)
-    return error, _ratio(breach, max(np.abs(data.delta).max(), case.setting))
+def dantzig_residual(problem: Any, coef: Array) -> float:
+    """‖Σβ − δ‖∞."""
+    return float(np.abs(problem.data.covariance @ coef - problem.data.delta).max())
+
+
+def _violation(problem: Any, coef: Array, alpha: float) -> float | None:
+    if is_plain_dantzig(problem):
+        breach = np.maximum(dantzig_residual(problem, coef) - alpha, 0)
+        return _ratio(breach, max(np.abs(problem.data.delta).max(), alpha))
+    if isinstance(problem, LassoProblem) and not problem.constraints:
+        return None
+    return _ratio(problem.certify(coef, alpha).violation, 1)
 
 
 def _ratio(error: Any, scale: Any) -> float:
@@ -143,12 +173,9 @@ def _ratio(error: Any, scale: Any) -> float:
     return np.inf if np.isnan(ratio) else float(ratio)
 
 
-def _grade_order(case: "Case", answer: Any) -> Check:
-    expected = case.reference.order or []
-    try:
-        order = read_answer(answer).tolist()
-    except ValueError as fault:
-        return Check(case.name, False, str(fault))
+def grade_order(name: str, reference: Reference, order: list[float]) -> Check:
+    """The verdict on the columns that a greedy search took."""
+    expected = reference.order or []
     detail = ""
     for step, (taken, best) in enumerate(zip(order, expected, strict=False), 1):
         if taken != best:
@@ -157,8 +184,6 @@ def _grade_order(case: "Case", answer: Any) -> Check:
     if not detail and len(order) != len(expected):
         detail = (
             f"took {len(order)} features, but the search stops at {len(expected)} "
-            f"({case.reference.stop_reason})"
+            f"({reference.stop_reason})"
         )
-    return Check(
-        case.name, not detail, detail, support_errors=len({*order} ^ {*expected})
-    )
+    return Check(name, not detail, detail, support_errors=len({*order} ^ {*expected}))

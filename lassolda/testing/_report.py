@@ -1,12 +1,13 @@
 """What a check of a solver or a penalty returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from .._display import Displayed, short_table
 
-_MEASURES = {
+MEASURES = {
     "objective_error": "objective error",
     "violation": "violation",
     "coef_error": "coefficient error",
@@ -17,7 +18,9 @@ _SHORT_REPORT = 10
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """One verdict. It is true if it passed. Measures that do not apply are None.
+    """One verdict. It is true if it passed.
+
+    Measures that do not apply are None. On a path, each is the worst over its points.
 
     Attributes
     ----------
@@ -28,7 +31,8 @@ class Check:
     objective_error : float
         The distance from the optimal objective, relative to it.
     violation : float
-        For Dantzig, the worst breach of a constraint, over α_max.
+        The worst breach of a constraint, over the size of its terms. Under a concave
+        penalty, the worst breach of stationarity.
     coef_error : float
         maxⱼ σⱼ|βⱼ − β*ⱼ| / max(1, maxⱼ σⱼ|β*ⱼ|), where σ holds the columns'
         standard deviations and the optimum β* is unique.
@@ -36,6 +40,15 @@ class Check:
         The features wrongly in or out of the support, where that is unique.
     example : dict
         An input that reproduces a failure.
+    cause : str
+        The kind of bug that a failure points to, where one is recognised.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> check = ll.testing.reference_cases("lasso")[0].check([10 / 21, 0, 0])
+    >>> check.passed, check.support_errors
+    (False, 1)
     """
 
     name: str
@@ -46,6 +59,21 @@ class Check:
     coef_error: float | None = None
     support_errors: int | None = None
     example: dict[str, Any] | None = None
+    cause: str | None = None
+    _shrink: Callable[[], Any] | None = None
+
+    @cached_property
+    def smallest(self) -> Any:
+        """A `Case`, cut down from this one, on which the solver fails in the same way.
+
+        The first use calls the solver up to 500 more times. It is None unless
+        `check_solver` found the failure.
+        """
+        return self._shrink and self._shrink()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A solver, or the function that poses its problem, need not pickle.
+        return {k: v for k, v in vars(self).items() if k not in ("_shrink", "smallest")}
 
     def __bool__(self) -> bool:
         return bool(self.passed)
@@ -66,12 +94,22 @@ class Report(Displayed):
     title : str
     checks : sequence of Check
     diagnosis : str or None
-        A slip of convention that explains the failures.
+        What explains most of the failures, such as a slip of convention.
+    skipped : dict
+        Why each case that has no check could not be graded.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> report = ll.testing.check_solver(lambda X, y, alpha: 0 * X[0])
+    >>> report.passed, report["lasso/equal-means"].passed
+    (False, True)
     """
 
     title: str
     checks: Sequence[Check]
     diagnosis: str | None = None
+    skipped: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -85,8 +123,7 @@ class Report(Displayed):
 
     def worst(self, measure: str) -> float | None:
         """The largest value of one of `Check`'s measures, such as "coef_error"."""
-        values = (getattr(check, measure) for check in self.checks)
-        return max((value for value in values if value is not None), default=None)
+        return worst_of(self.checks, measure)
 
     def __bool__(self) -> bool:
         return self.passed
@@ -99,19 +136,21 @@ class Report(Displayed):
         verdict = f"FAILED {failed} of {count}" if failed else f"passed all {count}"
         worst = ", ".join(
             f"{label} {_cell(self.worst(measure))}"
-            for measure, label in _MEASURES.items()
+            for measure, label in MEASURES.items()
             if self.worst(measure) is not None
         )
         lines = [
             f"{self.title}: {verdict} checks.",
             worst and f"Worst {worst}.",
             self.diagnosis and f"Likely cause: {self.diagnosis}.",
+            ", ".join(self.skipped)
+            and f"Left out, for want of a proved optimum: {', '.join(self.skipped)}.",
         ]
         return "\n".join(filter(None, lines))
 
     def _table(self) -> list[Sequence[str]]:
         shown = self.checks if len(self.checks) <= _SHORT_REPORT else self.failures
-        measures = [name for name in _MEASURES if self.worst(name) is not None]
+        measures = [name for name in MEASURES if self.worst(name) is not None]
         rows = (
             [
                 check.name,
@@ -121,11 +160,17 @@ class Report(Displayed):
             ]
             for check in shown
         )
-        labels = [_MEASURES[name].split()[0] for name in measures]
+        labels = [MEASURES[name].split()[0] for name in measures]
         header = ["check", "result", *labels, "detail"]
         if self.diagnosis or not shown:  # a few rows illustrate a known cause
             return short_table(header, rows, len(shown))
         return [header, *rows]
+
+
+def worst_of(checks: Sequence[Check], measure: str) -> Any:
+    """The largest value of a measure, or None if it applies to no check."""
+    values = (getattr(check, measure) for check in checks)
+    return max((value for value in values if value is not None), default=None)
 
 
 def _cell(value: float | None) -> str:

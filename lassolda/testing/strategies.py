@@ -84,10 +84,12 @@ def problems(
 
     A "dantzig" problem may be infeasible.
     """
-    from ._catalogue import read_problem
-
+    if problem not in ("lasso", "dantzig", "greedy"):
+        raise ValueError(
+            f"problem must be 'lasso', 'dantzig' or 'greedy', but is {problem!r}."
+        )
     X, y = draw(datasets(max_rows, max_features))
-    if read_problem(problem) == "greedy":
+    if problem == "greedy":
         return X, y, draw(st.integers(1, X.shape[1]))
     data = Sample(X, y)
     top = np.abs(data.correlations if problem == "lasso" else data.delta).max()
