@@ -13,10 +13,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+from scipy.special import betaincc, log_ndtr
 
 from .._data.rule import Rule
+from .._data.sample import Sample
 from .._types import Array
+
+# A prior worth this many rows of pure noise. A few dozen rows that happen to hold no
+# outlier would otherwise pass for proof that there are none.
+_NOISE_ROWS = 5
 
 
 class Sums(NamedTuple):
@@ -64,9 +69,19 @@ def evidence(loss: Array, count: float, width: int) -> Array:
     return -count * width / 2 * np.log(np.maximum(loss, 1e-10))
 
 
-def is_signal(evidences: Array, width: int) -> bool:
-    """Whether some candidate did better than most samples of pure noise allow."""
-    return bool(evidences.max() >= (1 + width) / 2)
+def is_signal(data: Sample, count: float, evidences: Array) -> bool:
+    """Whether the labels can be told from noise, by some candidate or by one column.
+
+    Noise passes the first test about one time in seven. The second, an F test at 5%
+    over all the columns, finds a lone feature that the smaller folds may miss.
+    """
+    width, varies = len(data.classes) - 1, data.deviations > 0
+    between = data.proportions @ data.offsets[:, varies] ** 2
+    largest = min((between / data.deviations[varies] ** 2).max(initial=0), 1)
+    chance = betaincc(width / 2, max(count - width - 1, 1) / 2, largest)
+    return bool(
+        evidences.max() >= 1.5 + width / 2 or chance * max(varies.sum(), 1) < 0.05
+    )
 
 
 def held_out_model(
@@ -76,15 +91,16 @@ def held_out_model(
 
     `sums` has weights that total 1, and stands for `count` rows.
     """
-    # One more row, of pure noise, keeps a few rows from proving certainty.
     mass, zz, zt, tt = (count * part for part in sums)
-    mass, zz, tt = mass + 1, zz + 1, tt + 1
-    slope = zt / tt
-    variance = (zz - slope * zt) / mass
-    # The mean of g given that it is positive, so that weak signals keep their ranking.
+    mass, zz, tt = mass + _NOISE_ROWS, zz + _NOISE_ROWS, tt + _NOISE_ROWS
+    variance = (zz - zt**2 / tt) / mass
     error = np.sqrt(variance / tt)
-    score = slope / error
-    slope += error * np.exp(-(score**2) / 2 - log_ndtr(score)) / np.sqrt(2 * np.pi)
+    # A score that barely stands out was probably lucky, so shrink it as Stein would.
+    score = zt / tt / error
+    score -= np.maximum(score, 0) / np.maximum(score**2, 1)
+    # The mean of g given that it is positive, so that weak signals keep their ranking.
+    hazard = np.exp(-(score**2) / 2 - log_ndtr(score)) / np.sqrt(2 * np.pi)
+    slope = error * (score + hazard)
     between = shares @ centroids**2
     shrinkage = np.minimum(slope * np.sqrt(_ratio(1 + between, between)), 1)
     return centroids * shrinkage[..., None, :], (variance * (1 + between))[..., None, :]

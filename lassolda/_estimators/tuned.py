@@ -227,8 +227,8 @@ class TunedClassifier(RuleClassifier):
         best = np.argmax(mean <= bar)
         near = (mean <= bar + results["se_loss"][best]) & (family == family[best])
         simple = np.argmax(near)
-        width = len(study.data.classes) - 1
-        if study.loss is None and not calibration.is_signal(results["evidence"], width):
+        signal = calibration.is_signal(study.data, study.count, results["evidence"])
+        if study.loss is None and not signal:
             best = simple = np.intp(0)
         self.one_se_index_ = int(simple)
         self.best_index_ = int(simple if self.one_se else best)
