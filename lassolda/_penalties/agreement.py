@@ -23,8 +23,11 @@ _AGREEMENT = 1e-8
 class Checked(Norm):
     """A user's norm on coefficients of one shape. Making it tests its functions."""
 
-    def __init__(self, penalty: Any, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, penalty: Any, shape: tuple[int, ...], has_declaration: bool
+    ) -> None:
         self._penalty, self._shape = penalty, shape
+        self.has_declaration = has_declaration
         for v in probes(shape):
             V = v.reshape(len(v), -1)
             size, top = self.value(V), self.dual_norm(V)
@@ -32,8 +35,14 @@ class Checked(Norm):
                 raise _fault("value", "it is no norm, as value(4·b) ≠ 4·value(b)")
             if not 0 < top < math.inf:
                 raise _fault("dual_norm", f"it is {top} at a point that is not zero")
-            for share in 0.03, 0.4, 0.999, 1.001:
-                self.check(V, share * top)
+            # The first step is too short for a right prox to reach zero.
+            for step in (
+                np.vdot(V, V) / (4 * size or 1),
+                top / 2,
+                top * 0.999,
+                top * 1.001,
+            ):
+                self.check(V, step)
 
     def __call__(self, beta: Any) -> Any:
         return self._penalty(beta)
@@ -52,11 +61,12 @@ class Checked(Norm):
         X = self.prox(V, step)
         W = (V - X) / step
         # The subtraction loses as many digits as the step is short.
-        slack = _AGREEMENT + 1e-13 * np.abs(V).max() / (np.abs(V - X).max() or np.inf)
+        slack = _AGREEMENT + 1e-13 * self.dual_norm(V) / step
         dual, value, product = self.dual_norm(W), self.value(X), np.vdot(W, X)
-        moved = np.abs(X).max() > slack * np.abs(V).max()
-        dual_agrees = dual <= 1 + slack and (dual >= 1 - slack or not moved)
-        value_agrees = abs(product - value) <= slack * value or not moved
+        size, is_zero = self.value(V), np.abs(X).max() <= slack * np.abs(V).max()
+        dual_agrees = dual <= 1 + slack and (dual >= 1 - slack or is_zero)
+        value_agrees = abs(product - value) <= slack * value + 1e-13 * size
+        value_agrees &= np.vdot(W, V) <= size * (1 + slack)
         if dual_agrees and value_agrees:
             return
         name = "value" if dual_agrees else "dual_norm" if value_agrees else "prox"

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data.sample import Sample
+from .._data.base import Data
 from .._types import Array, Number
+from .norm import lengths, with_lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ class Norms:
 
     def value(self, B: Array) -> float:
         """P(B), for a B within the bounds."""
-        sizes = np.linalg.norm(B, axis=1)
+        sizes = lengths(B)
         total = self.weights[sizes > 0] @ sizes[sizes > 0]
         if self.groups is not None:
             total += self.group_weights @ np.sqrt(self.membership @ sizes**2)
@@ -112,22 +113,22 @@ class Norms:
 
     def prox(self, V: Array, step: float) -> Array:
         """argmin ‖B − V‖²/2 + step·P(B), without the bounds."""
-        sizes = np.linalg.norm(V, axis=1)
+        sizes = lengths(V)
         shrunk = self._beyond_weights(sizes, step)
         if self.groups is not None:
             totals = np.sqrt(self.membership @ shrunk**2)
             left = np.maximum(totals - step * self.group_weights, 0)
             shrunk *= (left / np.where(left > 0, totals, 1))[self.groups]
-        return with_row_norms(V, shrunk / (1 + step * self.ridge))
+        return with_lengths(V, shrunk / (1 + step * self.ridge))
 
     def dual_norm(self, G: Array) -> float:
         """max ⟨G, B⟩ over P(B) ≤ 1, without the bounds."""
         if self.ridge:
             raise NotImplementedError("With a ridge, the penalty has no dual norm.")
-        sizes = np.linalg.norm(G, axis=1)
+        sizes = lengths(G)
         return math.inf if sizes[self._free].any() else self._threshold(sizes)
 
-    def alpha_max(self, data: Sample) -> tuple[float, float]:
+    def alpha_max(self, data: Data) -> tuple[float, float]:
         """The least α at which every penalised coefficient is zero, and the grid's top.
 
         They differ only where no α gives zero. The grid then starts where the penalty
@@ -145,7 +146,7 @@ class Norms:
             direction = gradient * np.isfinite(self.weights)[:, None]
             image = data.design.dot(direction)
             return math.inf, float(10 * (image**2).sum() / (direction**2).sum())
-        top = self._threshold(np.where(free, 0, np.linalg.norm(gradient, axis=1)))
+        top = self._threshold(np.where(free, 0, lengths(gradient)))
         return top, top
 
     @property
@@ -168,20 +169,14 @@ class Norms:
         alpha = 0.0
         for _ in range(200):
             excess = np.maximum(sizes - alpha * a, 0)
-            lengths = np.sqrt(self.membership @ excess**2)
-            live = lengths > alpha * b
-            slopes = (self.membership @ (excess * a))[live] / lengths[live] + b[live]
-            rise = ((lengths - alpha * b)[live] / slopes).max(initial=0)
+            totals = np.sqrt(self.membership @ excess**2)
+            live = totals > alpha * b
+            slopes = (self.membership @ (excess * a))[live] / totals[live] + b[live]
+            rise = ((totals - alpha * b)[live] / slopes).max(initial=0)
             alpha += rise
             if rise <= 1e-15 * alpha:
                 break
         return float(alpha)
-
-
-def with_row_norms(V: Array, sizes: Array) -> Array:
-    """V with its rows scaled to these norms. A single column takes them literally."""
-    lengths = np.linalg.norm(V, axis=1, keepdims=True)
-    return V / np.where(lengths > 0, lengths, 1) * sizes[:, None] + 0.0
 
 
 def row_norms(beta: Any) -> Any:
@@ -205,10 +200,10 @@ def group_norms(beta: Any, rows: Array, groups: Array, weights: Array) -> Any:
     return sum(terms[1:], terms[0])
 
 
-def _gradient_beyond(data: Sample, free: Array) -> Array:
+def _gradient_beyond(data: Data, free: Array) -> Array:
     """The gradient that is left once the unpenalised features are fitted."""
     free = free[data.deviations[free] > 0]
     columns = data.design.columns(free) / data.deviations[free]
-    target = data.Y * data.design.root[:, None]
-    gradient = data.design.tdot(target - columns @ np.linalg.lstsq(columns, target)[0])
+    fit = columns @ np.linalg.lstsq(columns, data.target)[0]
+    gradient = data.design.tdot(data.target - fit)
     return gradient * (np.abs(gradient) > 1e-14 * data.deviations[:, None])

@@ -99,7 +99,8 @@ class Penalty:
             return self.function
         if not all(getattr(self, name) for name in _NUMPY_FORM):
             return deepcopy(self)
-        return Checked(deepcopy(self), shape)
+        declared = type(self).__call__ is not Penalty.__call__
+        return Checked(deepcopy(self), shape, declared)
 
     def verify(self, shape: tuple[int, ...], reference: Prox | None = None) -> None:
         """Raise ValueError, naming the function at fault, if the functions disagree.
