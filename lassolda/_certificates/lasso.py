@@ -154,6 +154,10 @@ def audit(
     scale = np.linalg.norm(data.target)
     terms = lengths * scale + np.where(np.isinf(norms.weights), 0, thresholds)
     violations = ratio(_row_norms(errors), terms).max(axis=1, initial=0)
+    if (
+        norms.is_bounded
+    ):  # a row that is pressed against a bound has no equation to meet
+        thresholds = np.maximum(thresholds, products)
 
     misfit, squares = _dots(r, r), _dots(theta, theta)
     products -= ROUNDING * np.outer(np.sqrt(squares), lengths)

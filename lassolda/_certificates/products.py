@@ -18,7 +18,9 @@ _STRIDE = 7
 
 def fitted(A: Operator, points: Points) -> Array:
     """A·B for each point, of shape (m, n, d)."""
-    return points.projected(A.columns(points.features))
+    m, s, d = points.values.shape
+    flat = points.values.transpose(0, 2, 1).reshape(m * d, s)
+    return A.dot_on(points.features, flat.T).T.reshape(m, d, -1).transpose(0, 2, 1)
 
 
 def notable_products(

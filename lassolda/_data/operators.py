@@ -14,6 +14,8 @@ from .._types import Array, Matrix
 from .hashing import Guard
 
 _EPS = np.finfo(float).eps
+Index = Array | slice
+ALL = slice(None)
 
 
 class Operator(ABC):
@@ -47,6 +49,25 @@ class Operator(ABC):
     def toarray(self) -> Array:
         """A, whole."""
         return self.columns(np.arange(self.shape[1]))
+
+    def is_light(self, count: int) -> bool:
+        """Whether a dense copy of so many columns is small, or small beside A."""
+        n, p = self.shape
+        return n * count <= (2**24 if 4 * count <= p else 2**19)
+
+    def dot_on(self, indices: Array, v: Array) -> Array:
+        """A[:, indices] v, for v of shape (m,) or (m, k)."""
+        if self.is_light(len(indices)):
+            return (v.T @ self.columns(indices).T).T
+        whole = np.zeros((self.shape[1], *v.shape[1:]))
+        whole[indices] = v
+        return self.dot(whole)
+
+    def gram(self, left: Index = ALL, right: Index = ALL) -> Array:
+        """A[:, left]ᵀA[:, right], from a few columns at a time."""
+        indices = np.arange(self.shape[1])[left]
+        parts = np.array_split(indices, 1 + len(indices) * max(self.shape) // 2**22)
+        return np.vstack([self.tdot(self.columns(part))[right].T for part in parts])
 
     def tdot_blocks(
         self, u: Array, indices: Array | None = None
@@ -140,24 +161,33 @@ class Centred(Operator):
         block *= self.root[:, None]
         return block
 
-    def gram(self) -> Array:
-        """AᵀA, of shape (p, p), from a few rows at a time."""
-        (n, p), X = self.shape, self.matrix
+    def gram(self, left: Index = ALL, right: Index = ALL) -> Array:
+        """A[:, left]ᵀA[:, right], from a few rows at a time."""
+        X, sides = self.matrix, (left,) if left is right else (left, right)
+        scales = np.outer(self.scale[left], self.scale[right])
+        if sparse.issparse(X) and not self.groups.any():
+            # The columns are near the origin, so centring afterwards loses little.
+            first, second = X[:, left], X[:, right]
+            products = first.T @ sparse.diags_array(self.shares) @ second
+            means = np.outer(self.shares @ first, self.shares @ second)
+            return (products.toarray() - means) / scales
         X = X.tocsr() if sparse.issparse(X) else X
-        height = max(2**16 // p, 256)
-        blocks = [slice(start, start + height) for start in range(0, n, height)]
         # As in `centre`, what is constant in a group must come out as zero.
-        members = _dense(X[self._heaviest])
-        drift, gram = np.zeros_like(members), np.zeros((p, p))
-        means = _dense(self._averaging @ X)
-        means = np.where(np.isclose(means, members, n * _EPS, 0), members, means)
-        for rows in blocks:
-            block = _dense(X[rows]) - means[self.groups[rows]]
-            drift += self._averaging[:, rows] @ block
-            block *= self.root[rows, None]
-            gram += block.T @ block
-        drift *= np.sqrt(np.bincount(self.groups, self.shares))[:, None]
-        return (gram - drift.T @ drift) / np.outer(self.scale, self.scale)
+        members, means = _dense(X[self._heaviest]), _dense(self._averaging @ X)
+        constant = np.isclose(means, members, self.shape[0] * _EPS, 0)
+        centres = [np.where(constant, members, means)[:, side] for side in sides]
+        drifts, gram = [np.zeros_like(mean) for mean in centres], np.zeros_like(scales)
+        height = max(2**16 // max(scales.shape), 256)
+        for start in range(0, self.shape[0], height):
+            rows, blocks = slice(start, start + height), []
+            for side, mean, drift in zip(sides, centres, drifts, strict=True):
+                block = _dense(_picked(X[rows], side)) - mean[self.groups[rows]]
+                drift += self._averaging[:, rows] @ block
+                block *= self.root[rows, None]
+                blocks.append(block)
+            gram += blocks[0].T @ blocks[-1]
+        masses = np.bincount(self.groups, self.shares)
+        return (gram - (drifts[0].T * masses) @ drifts[-1]) / scales
 
     def dot(self, v: Array) -> Array:
         """A v, for v of shape (p,) or (p, k)."""
@@ -276,7 +306,7 @@ def _dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
-def _picked(matrix: Matrix, index: Array | slice) -> Matrix:
+def _picked(matrix: Matrix, index: Index) -> Matrix:
     # `take` is the faster on rows, but would first copy a Fortran array whole.
     by_rows = isinstance(matrix, np.ndarray) and matrix.flags.c_contiguous
     if by_rows and not isinstance(index, slice):

@@ -132,11 +132,11 @@ class Norms:
         """The least α at which every penalised coefficient is zero, and the grid's top.
 
         They differ only where no α gives zero. The grid then starts where the penalty
-        outweighs the fit. Bounds must admit zero, and leave unpenalised rows free.
+        outweighs the fit. Bounds must admit zero.
         """
         free, gradient = self._free, data.correlations
         if free.any() and not self.ridge:
-            gradient = _gradient_beyond(data, np.flatnonzero(free))
+            gradient = _gradient_beyond(data, np.flatnonzero(free), self.box)
         if self.is_bounded:
             lower, upper = self.box
             room = np.where(gradient > 0, upper[:, None], lower[:, None])
@@ -200,10 +200,16 @@ def group_norms(beta: Any, rows: Array, groups: Array, weights: Array) -> Any:
     return sum(terms[1:], terms[0])
 
 
-def _gradient_beyond(data: Data, free: Array) -> Array:
+def _gradient_beyond(data: Data, free: Array, box: tuple[Array, Array]) -> Array:
     """The gradient that is left once the unpenalised features are fitted."""
     free = free[data.deviations[free] > 0]
     columns = data.design.columns(free) / data.deviations[free]
-    fit = columns @ np.linalg.lstsq(columns, data.target)[0]
-    gradient = data.design.tdot(data.target - fit)
+    bounds = [bound[free] * data.deviations[free] for bound in box]
+    if np.isfinite(bounds).any():
+        from scipy.optimize import lsq_linear
+
+        coef = lsq_linear(columns, data.target[:, 0], bounds, "bvls", 1e-15).x[:, None]
+    else:
+        coef = np.linalg.lstsq(columns, data.target)[0]
+    gradient = data.design.tdot(data.target - columns @ coef)
     return gradient * (np.abs(gradient) > 1e-14 * data.deviations[:, None])

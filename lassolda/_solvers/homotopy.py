@@ -6,23 +6,55 @@ screening missed a column, and finishes another solver's answer.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from .._data.sample import Sample
+from .._data.base import Data
+from .._penalties.norms import Norms
 from .._points import Points
 from .._types import Array
-from . import cholesky
-from .kernels import NOISE, combine, first_tight, kernel, loosen
+from .active_set import Quadratic, follow
+from .kernels import NOISE
 from .working_set import WorkingSet, grown, largest, pressure
+
+
+class LassoHomotopy:
+    """The solver for two classes under weighted ℓ1, with any bounds that admit zero."""
+
+    name = "homotopy"
+
+    @staticmethod
+    def supports(data: Data, penalty: Any) -> bool:
+        return isinstance(penalty, Norms) and penalty.is_l1 and len(data.classes) == 2
+
+    def __init__(self, data: Data, penalty: Norms, start: Array | None = None) -> None:
+        self.weights = penalty.weights
+        if penalty.is_bounded:
+            self.weights = np.where(np.equal(*penalty.box), np.inf, self.weights)
+        if start is not None:
+            start = start.ravel().clip(*penalty.box) * (self.weights < np.inf)
+        self.homotopy = Homotopy(
+            data, start, penalty.box if penalty.is_bounded else None
+        )
+
+    def path(self, alphas: Array, tol: float) -> Points:
+        """The solutions at descending alphas, which are exact whatever `tol` is."""
+        return self.homotopy.path(alphas, self.weights)
 
 
 class Homotopy:
     """A solver that starts each call from the last one's answer, or from `start`."""
 
-    def __init__(self, data: Sample, start: Array | None = None) -> None:
-        self.data, self.set = data, WorkingSet(data.design)
-        self.target = data.Y[:, 0] * data.design.root
+    def __init__(
+        self,
+        data: Data,
+        start: Array | None = None,
+        box: tuple[Array, Array] | None = None,
+    ) -> None:
+        self.data, self.set, self.box = data, WorkingSet(data.design), box
+        self.signs = box and np.sign(box[1]) + np.sign(box[0])
+        self.target = data.target[:, 0]
         self.target_norm = float(np.linalg.norm(self.target))
         self.correlations = self.gradient = data.correlations[:, 0]
         self.beta = np.empty(0)
@@ -53,13 +85,19 @@ class Homotopy:
     def follow(self, alphas: Array, weights: Array, entries: int = 0) -> Array:
         """Solutions on the working set alone, until `entries` features have entered."""
         block = np.zeros((len(alphas), len(self.set)))
-        done = 0
+        done, features = 0, self.set.features
+        lower, upper = (b[features] for b in self.box) if self.box else np.empty((2, 0))
+        fit = Quadratic(
+            self.set.padded_gram,
+            self.correlations[features],
+            self.target_norm,
+            lower,
+            upper,
+        )
         # The kernel pauses now and then, so that Python can see Ctrl-C.
         for _ in range(1000 + len(self.set)):
-            count, self.rank, entries, paused = _follow(
-                self.set.padded_gram,
-                self.correlations[self.set.features],
-                self.target_norm,
+            count, self.rank, entries, paused = follow(
+                fit,
                 np.ascontiguousarray(alphas[done:]),
                 weights,
                 entries,
@@ -96,16 +134,27 @@ class Homotopy:
         """The Lasso's α at each point of the block."""
         return alphas[: len(block)]
 
+    def _sizes(self, gradient: Array, features: Any) -> Array:
+        """|gradient|, but negative where a sign constraint opposes it."""
+        if self.signs is None:
+            return np.abs(gradient)
+        signs = self.signs[features]
+        return np.where(signs, signs * gradient, np.abs(gradient))
+
     def _screen(self, weights: Array, last: float, block: Array) -> tuple[Array, int]:
         """Admit the features nearest to entering. Returns their slots and number."""
         n, p = self.data.shape
         if len(self.set) == p:
             return np.empty(0, int), 10 * p
         support = int(np.count_nonzero(self.beta))
-        reserve = max(64, min(n, 256) // 2 + support // 2, n // 8)
-        wanted = largest(
-            pressure(self.gradient, weights), support + reserve, 0.8 * last
-        )
+        reserve = max(64, min(n, 256) // 2 + support // 2, min(n // 8, 512))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = self._sizes(self.gradient, slice(None)) / weights
+        least = 0.8 * last
+        if self.signs is not None:
+            # A gradient on the wrong side here may be on the right one before or after.
+            scores[weights == 0], least = np.inf, -np.inf if len(block) else least
+        wanted = largest(scores, support + reserve, least)
         pinned = block.any(axis=0) | (self.beta != 0)
         pinned[self.order[: self.rank]] = True
         return self._admit(wanted, pinned), reserve
@@ -120,7 +169,7 @@ class Homotopy:
 
     def _measure_gradient(self) -> None:
         if len(self.set) < self.data.shape[1]:
-            residual = self.target - self.beta @ self.set.columns
+            residual = self.target - self.set.fits(self.beta)
             self.gradient = self.data.design.tdot(residual)
 
     def _check(self, block: Array, weights: Array, alphas: Array) -> tuple[int, int]:
@@ -136,8 +185,13 @@ class Homotopy:
             self.set.features[fresh],
         )
         gradients = self.correlations[features] - block @ self.set.gram[fresh].T
-        noise = NOISE * self.data.deviations[features] * self.target_norm
-        needed = pressure(np.maximum(np.abs(gradients) - noise, 0), weights[features])
+        lengths = self.data.deviations[self.set.features]
+        noise = np.outer(
+            self.target_norm + np.abs(block) @ lengths, NOISE * lengths[fresh]
+        )
+        needed = pressure(
+            np.maximum(self._sizes(gradients, features) - noise, 0), weights[features]
+        )
         entrants = (needed > self._thresholds(alphas, block)[:, None]).sum(axis=1)
         valid = int(np.argmax(entrants > 0)) if entrants.any() else len(block)
         if 0 < valid < len(block) - 1 and entrants[-1] > reserve / 2:
@@ -147,142 +201,3 @@ class Homotopy:
             sure, reserve = self._check(block[: valid + 1], weights, alphas)
             return min(valid, sure), reserve
         return valid, reserve
-
-
-@kernel
-def _follow(
-    gram: Array,
-    correlations: Array,
-    target_norm: float,
-    alphas: Array,
-    weights: Array,
-    entries: int,
-    beta: Array,
-    U: Array,
-    order: Array,
-    k: int,
-    block: Array,
-) -> tuple[int, int, int, bool]:
-    """Fill rows of `block` with solutions.
-
-    Returns how many, the order of U, the entries left, and whether it only paused.
-    """
-    m, work = len(beta), 0
-    signs, norms, gradient = np.empty(m), np.empty(m), np.empty(m)
-    bounds, slack, fall, move = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    k = _refactor(gram, beta, signs, U, order, k, move)
-    for i in range(k):
-        move[i] = beta[order[i]]
-    combine(gram, order, move, k, fall)
-    for j in range(m):
-        norms[j], gradient[j] = np.sqrt(gram[j, j]), correlations[j] - fall[j]
-
-    for point in range(len(alphas)):
-        for j in range(m):
-            bounds[j] = alphas[point] * weights[j] if weights[j] < np.inf else np.inf
-        loosen(gradient, bounds, slack)
-        for _ in range(100 + 20 * m):
-            work += m * k
-            if work > 1e9:
-                return point, k, entries, True
-            # Head for the optimum on the present support and signs.
-            noise = target_norm
-            for i in range(k):
-                move[i] = gradient[order[i]] - signs[order[i]] * bounds[order[i]]
-                noise += norms[order[i]] * abs(beta[order[i]])
-            noise *= NOISE
-            cholesky.solve_lower(U, k, move)
-            cholesky.solve_upper(U, k, move)
-            combine(gram, order, move, k, fall)
-
-            step, new = first_tight(gradient, fall, bounds, slack, signs, norms, noise)
-            leaving = -1
-            for i in range(k):
-                j = order[i]
-                start, end = signs[j] * beta[j], signs[j] * (beta[j] + move[i])
-                if end * norms[j] <= noise / 4:
-                    reach = start / (start - end) if end < 0 else 1.0
-                    if reach <= step:
-                        step, leaving = reach, i
-            for i in range(k):
-                beta[order[i]] += step * move[i]
-            if leaving < 0 and new >= 0:
-                signs[new] = 1.0 if gradient[new] > fall[new] else -1.0
-            for j in range(m):
-                gradient[j] -= step * fall[j]
-                slack[j] *= 1 - step
-
-            if leaving < 0:
-                if new < 0:
-                    break
-                entries -= 1
-                if cholesky.append(U, order, k, gram, new, move):
-                    k += 1
-                    continue
-                leaving = _trade(beta, signs, norms, U, order, k, new, move)
-                if leaving < 0:
-                    signs[new], bounds[new] = 0.0, np.inf
-                    continue
-            j = order[leaving]
-            beta[j] = signs[j] = 0.0
-            slack[j] = max(abs(gradient[j]) - bounds[j], 0.0)
-            cholesky.remove(U, order, k, leaving)
-            k -= 1
-            if new >= 0 and signs[new]:
-                if cholesky.append(U, order, k, gram, new, move):
-                    k += 1
-                else:
-                    beta[new] = signs[new] = 0.0
-        for i in range(k):
-            block[point, order[i]] = beta[order[i]]
-        if entries <= 0:
-            return point + 1, k, entries, False
-    return len(alphas), k, entries, False
-
-
-@kernel
-def _refactor(
-    gram: Array, beta: Array, signs: Array, U: Array, order: Array, k: int, work: Array
-) -> int:
-    """Make U the factor of β's support, less dependent columns, and set the signs."""
-    for j in range(len(beta)):
-        signs[j] = 0.0
-    for i in range(k - 1, -1, -1):
-        signs[order[i]] = np.sign(beta[order[i]])
-        if beta[order[i]] == 0:
-            cholesky.remove(U, order, k, i)
-            k -= 1
-    for j in range(len(beta)):
-        if beta[j] and not signs[j]:
-            if cholesky.append(U, order, k, gram, j, work):
-                signs[j] = np.sign(beta[j])
-                k += 1
-            else:
-                beta[j] = 0.0
-    return k
-
-
-@kernel
-def _trade(
-    beta: Array,
-    signs: Array,
-    norms: Array,
-    U: Array,
-    order: Array,
-    k: int,
-    new: int,
-    mix: Array,
-) -> int:
-    """Let in a dependent column at no change of fit. Returns the place it empties."""
-    cholesky.solve_upper(U, k, mix)
-    amount, leaving = np.inf, -1
-    for i in range(k):
-        j = order[i]
-        rate = signs[new] * signs[j] * mix[i]
-        if rate * norms[j] > 1e-9 * norms[new] and abs(beta[j]) < amount * rate:
-            amount, leaving = abs(beta[j]) / rate, i
-    if leaving >= 0:
-        for i in range(k):
-            beta[order[i]] -= amount * signs[new] * mix[i]
-        beta[new] = amount * signs[new]
-    return leaving

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 from scipy.optimize import brentq
 
-from .._data.sample import Sample
+from .._data.base import Data
 from .._points import Points
 from .._types import Array
 from .homotopy import Homotopy
@@ -18,7 +18,7 @@ from .homotopy import Homotopy
 class RoadHomotopy(Homotopy):
     """The Lasso homotopy, stopped at the points that solve ROAD."""
 
-    def __init__(self, data: Sample, start: Array | None = None) -> None:
+    def __init__(self, data: Data, start: Array | None = None) -> None:
         super().__init__(data, start)
         self.delta = data.delta
         self.top = np.abs(self.correlations).max()

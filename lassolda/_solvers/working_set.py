@@ -9,10 +9,11 @@ from .._types import Array
 class WorkingSet:
     """Columns of A in numbered slots. A column keeps its slot until it is evicted.
 
+    The columns themselves are held only while they take little memory.
+
     Attributes
     ----------
     features : ndarray of int, of shape (m,)
-    columns : ndarray of shape (m, n)
     gram : ndarray of shape (m, m)
         AᵀA + ridge·I on those columns.
     padded_gram : ndarray
@@ -22,11 +23,24 @@ class WorkingSet:
     def __init__(self, A: Operator, ridge: float = 0.0) -> None:
         self.A, self.ridge = A, ridge
         self.features = np.empty(0, dtype=int)
-        self.columns = self._padded_columns = np.empty((0, A.shape[0]))
+        self._columns: Array | None = np.empty((0, A.shape[0]))
         self.gram = self.padded_gram = np.empty((0, 0))
 
     def __len__(self) -> int:
         return len(self.features)
+
+    @property
+    def columns(self) -> Array:
+        """The columns as rows, of shape (m, n)."""
+        if self._columns is None:
+            return self.A.columns(self.features).T
+        return self._columns[: len(self)]
+
+    def fits(self, coefs: Array) -> Array:
+        """coefs·columns: from shape (m,) or (k, m) to (n,) or (k, n)."""
+        if self._columns is None:
+            return self.A.dot_on(self.features, coefs.T).T
+        return coefs @ self.columns
 
     def admit(self, wanted: Array, pinned: Array) -> Array:
         """Bring in features, evicting none that is wanted or in a `pinned` slot.
@@ -44,12 +58,13 @@ class WorkingSet:
         slots = np.concatenate([vacant, np.arange(old, size)])[: len(new)]
         self._resize(size)
         self.features[slots] = new
-        self.columns[slots] = columns = self.A.columns(new).T
-        if old:
-            products = columns @ self.columns.T
-            self.gram[slots], self.gram[:, slots] = products, products.T
-        else:  # NumPy sees the symmetry, and does half the work
-            self.gram[:] = columns @ columns.T
+        # At first both factors are one object, and the symmetry halves the work.
+        if self._columns is None:
+            products = self.A.gram(new, self.features if old else new)
+        else:
+            self._columns[slots] = columns = self.A.columns(new).T
+            products = columns @ (self.columns if old else columns).T
+        self.gram[slots], self.gram[:, slots] = products, products.T
         if self.ridge:
             self.gram[slots, slots] += self.ridge
         return slots
@@ -59,10 +74,10 @@ class WorkingSet:
         if size > len(self.padded_gram):
             room = min(size + min(size, 256), p)
             self.padded_gram = grown(self.gram, room, room)
-            self._padded_columns = grown(self.columns, room, n)
+            held = self._columns is not None and self.A.is_light(room)
+            self._columns = grown(self.columns, room, n) if held else None
         self.features = grown(self.features, size)
         self.gram = self.padded_gram[:size, :size]
-        self.columns = self._padded_columns[:size]
 
 
 def grown(array: Array, *shape: int) -> Array:
