@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from synthetic import shifted
 
 import lassolda as ll
+from lassolda._certificates.lasso import certify_stationary
+from lassolda._points import Points, Run
+from lassolda._solvers.concave import Reweighting, settle
 
 
 def log_sum(t, alpha):
@@ -72,3 +76,64 @@ def test_scad_and_mcp_are_their_formulas():
 def test_a_faulty_declaration_is_named(value, derivative, message):
     with pytest.raises(ValueError, match=message):
         ll.Concave(value, derivative)
+
+
+def stationarity_error(X, Y, B, slope, alpha):
+    centred = X - X.mean(axis=0)
+    gradient, sizes = centred.T @ (Y - centred @ B) / len(X), np.linalg.norm(B, axis=1)
+    used, slopes = sizes > 0, slope(sizes, alpha) + 0 * sizes
+    errors = gradient[used] - (slopes[used] / sizes[used])[:, None] * B[used]
+    excess = np.linalg.norm(gradient, axis=1) - slopes
+    return max(np.abs(errors).max(initial=0), excess.max())
+
+
+@pytest.mark.parametrize("shape", [(40, 300), (80, 15)])
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", DECLARED)
+def test_a_path_is_stationary_and_made_of_single_solves(name, classes, shape):
+    (X, y), (value, slope), p = shifted(*shape, classes), DECLARED[name], shape[1]
+    data, penalty = ll.Sample(X, y), ll.Concave(value, slope)
+    top = ll.LassoProblem(data).alpha_max
+    alphas = np.array([penalty.alpha_at(t) for t in top * np.geomspace(1, 0.03, 12)])
+    points = Reweighting(data, penalty).path(alphas, 1e-9)
+    objectives, certificates = certify_stationary(data, penalty, alphas, points, 1e-9)
+    assert list(points.values.any(axis=(1, 2))) == [False] + 11 * [True]
+    for i, alpha in enumerate(alphas):
+        B = points.dense(i, p)
+        assert stationarity_error(X, data.Y, B, slope, alpha) < 1e-10
+        assert certificates[i].ok
+        misfit = ((data.Y - (X - X.mean(axis=0)) @ B) ** 2).sum() / (2 * len(X))
+        cost = value(np.linalg.norm(B, axis=1), alpha).sum()
+        assert objectives[i] == pytest.approx(misfit + cost, rel=1e-12)
+    for i in 4, 11:
+        alone = Reweighting(data, penalty).path(alphas[[i]], 1e-9)
+        assert_allclose(alone.dense(0, p), points.dense(i, p), atol=1e-8)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_any_solver_of_the_tangents_reaches_the_same_point(classes):
+    data, penalty = ll.Sample(*shifted(60, 30, classes)), ll.MCP()
+
+    def solve_tangent(weights):
+        return Run(Points.of(ll.LassoProblem(data, ll.L1(weights)).solve(0.1).coef))
+
+    weights = np.ones(30)
+    for _ in range(300):
+        plain = solve_tangent(weights).points.dense(0, 30)
+        weights = np.maximum(1 - np.linalg.norm(plain, axis=1) / 0.3, 0)
+    settled = settle(penalty, 0.1, solve_tangent, 30, 1e-9).points
+    native = Reweighting(data, penalty).path(np.array([0.1]), 1e-9)
+    assert_allclose(settled.dense(0, 30), plain, atol=1e-8)
+    assert_allclose(native.dense(0, 30), plain, atol=1e-8)
+
+
+@pytest.mark.parametrize("factor", [0, -1, 1 + 1e-6, 1e12])
+def test_a_point_that_is_not_stationary_is_rejected(factor):
+    data, alphas = ll.Sample(*shifted(40, 300)), np.array([0.2, 0.1])
+    features, values = Reweighting(data, ll.SCAD()).path(alphas, 1e-9)
+    values[1] *= factor
+    _, (right, wrong) = certify_stationary(
+        data, ll.SCAD(), alphas, Points(features, values), 1e-9
+    )
+    assert (right.ok, wrong.ok) == (True, False)
+    assert (right.method, right.gap, right.lower_bound) == ("stationarity", None, None)

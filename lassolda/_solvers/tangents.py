@@ -1,0 +1,147 @@
+"""Many small weighted ℓ1 problems, each solved again and again as its weights move."""
+
+import numpy as np
+from numba import uintp
+
+from .._data.base import Data
+from .._types import Array
+from .active_set import Quadratic, follow
+from .kernels import NOISE, combine, kernel
+from .working_set import WorkingSet
+
+
+class Tangents:
+    """m Lasso problems, each with its own α and its own features, padded to s.
+
+    Attributes
+    ----------
+    coefs : ndarray of shape (m, s, d)
+        The present solutions, from which the next ones start.
+    places : tuple of two ndarrays of int
+        Where each problem's features lie in `coefs`, one problem after another.
+    """
+
+    def __init__(
+        self, data: Data, columns: WorkingSet, alphas: Array, features: list[Array]
+    ) -> None:
+        self.alphas, self.counts = alphas, np.array([len(own) for own in features])
+        m, s, d = len(alphas), self.counts.max(), data.target.shape[1]
+        self.places = np.nonzero(np.arange(s) < self.counts[:, None])
+        listed = np.concatenate(features)
+        columns.admit(listed, np.zeros(len(columns), dtype=bool))
+        slot_of, slots = np.zeros(data.shape[1], dtype=int), np.zeros((m, s), dtype=int)
+        slot_of[columns.features] = np.arange(len(columns))
+        slots[self.places] = slot_of[listed]
+        self.grams = _gather(columns.padded_gram, slots, self.counts)
+        self.correlations = data.correlations[columns.features[slots]]
+        self.target_norm = float(np.linalg.norm(data.target))
+        self.coefs = np.zeros((m, s, d))
+        order = min(s, data.shape[0] - 1)
+        self.factors = (
+            np.empty((m, order, order)),
+            np.empty((m, order), int),
+            np.zeros(m, int),
+        )
+
+    def solve(self, which: Array, weights: Array) -> tuple[Array, Array]:
+        """The sizes of some problems' solutions, and their errors over α."""
+        problems = (
+            self.grams,
+            self.correlations,
+            self.target_norm,
+            self.alphas,
+            self.counts,
+        )
+        if self.coefs.shape[2] == 1:
+            _slide_each(*problems, which, weights, self.coefs, *self.factors)
+            return np.abs(self.coefs[which, :, 0]), np.zeros(len(which))
+        errors = _descend_each(*problems, which, weights, self.coefs)
+        return np.linalg.norm(self.coefs[which], axis=2), errors
+
+
+@kernel
+def _gather(gram: Array, slots: Array, counts: Array) -> Array:
+    m, s = slots.shape
+    grams = np.empty((m, s, s))
+    for i in range(m):
+        for a in range(counts[i]):
+            for b in range(counts[i]):
+                grams[i, a, b] = gram[uintp(slots[i, a]), uintp(slots[i, b])]
+    return grams
+
+
+@kernel
+def _slide_each(
+    grams: Array,
+    correlations: Array,
+    target_norm: float,
+    alphas: Array,
+    counts: Array,
+    which: Array,
+    weights: Array,
+    coefs: Array,
+    factors: Array,
+    orders: Array,
+    ranks: Array,
+) -> None:
+    """For two classes: the homotopy, from each problem's last factor."""
+    free, block = np.empty(0), np.empty((1, coefs.shape[1]))
+    for row, i in enumerate(which):
+        s = counts[i]
+        fit = Quadratic(grams[i], correlations[i].ravel()[:s], target_norm, free, free)
+        beta, alpha, own = coefs[i].ravel()[:s], alphas[i : i + 1], weights[row, :s]
+        for _ in range(100):
+            _, ranks[i], _, paused = follow(
+                fit, alpha, own, 0, beta, factors[i], orders[i], ranks[i], block
+            )
+            if not paused:
+                break
+
+
+@kernel
+def _descend_each(
+    grams: Array,
+    correlations: Array,
+    target_norm: float,
+    alphas: Array,
+    counts: Array,
+    which: Array,
+    weights: Array,
+    coefs: Array,
+) -> Array:
+    """For more classes: block descent, until the error has fallen a hundredfold."""
+    errors, d = np.zeros(len(which)), coefs.shape[2]
+    for row, i in enumerate(which):
+        s, gram, B = counts[i], grams[i], coefs[i]
+        gradient, z = np.empty((d, s)), np.empty(d)
+        lengths, sizes = np.sqrt(np.diag(gram)[:s]), np.sqrt((B[:s] ** 2).sum(axis=1))
+        support, noise = (
+            np.flatnonzero(sizes),
+            NOISE * (target_norm + (lengths * sizes).sum()),
+        )
+        for c in range(d):
+            combine(gram, support, B[support, c], len(support), gradient[c])
+            gradient[c] = correlations[i, :s, c] - gradient[c]
+        enough = 0.0
+        for _ in range(1000):
+            change = 0.0
+            for j in range(s):
+                square, level = 0.0, alphas[i] * weights[row, j]
+                for c in range(d):
+                    z[c] = gradient[c, j] + gram[j, j] * B[j, c]
+                    square += z[c] * z[c]
+                if square <= (level + noise / 4 * lengths[j]) ** 2 and not sizes[j]:
+                    continue
+                sizes[j] = max(np.sqrt(square) - level, 0.0) / gram[j, j]
+                shrink = sizes[j] / np.sqrt(square) if sizes[j] else 0.0
+                for c in range(d):
+                    step, B[j, c] = shrink * z[c] - B[j, c], shrink * z[c]
+                    change = max(change, abs(step) * lengths[j])
+                    for k in range(uintp(s)):
+                        gradient[c, k] -= step * gram[j, k]
+            enough = enough or max(change / 100, noise / 8)
+            if change <= enough:
+                break
+        if change > noise / 8:
+            errors[row] = change * lengths.max() / alphas[i]
+    return errors
