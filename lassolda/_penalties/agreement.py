@@ -28,6 +28,7 @@ class Checked(Norm):
     ) -> None:
         self._penalty, self._shape = penalty, shape
         self.has_declaration = has_declaration
+        self.jacobian = getattr(penalty, "jacobian", None)
         for v in probes(shape):
             V = v.reshape(len(v), -1)
             size, top = self.value(V), self.dual_norm(V)

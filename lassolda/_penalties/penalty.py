@@ -11,6 +11,7 @@ import numpy as np
 from .._data.validation import read_coef, read_number
 from .._types import Array
 from .agreement import Checked, Prox, compare_prox
+from .norm import Norm
 from .norms import Norms
 
 _NUMPY_FORM = "value", "prox", "dual_norm"
@@ -167,6 +168,10 @@ class BuiltIn(Penalty):
     def dual_norm(self, g: Any) -> float:
         """max ⟨g, u⟩ over P(u) ≤ 1."""
         form, rows = self._closed_form(g, "dual_norm")
+        if isinstance(form, Norm):
+            free = form.null_space(len(rows)).T
+            if (np.abs(free @ rows) > 1e-14 * np.abs(free) @ np.abs(rows)).any():
+                return np.inf
         return float(form.dual_norm(rows))
 
     def verify(self, shape: tuple[int, ...], reference: Prox | None = None) -> None:

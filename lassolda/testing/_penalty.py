@@ -1,6 +1,5 @@
-"""Verifies a new penalty, and its hand-derived prox, on generated inputs."""
+"""Verifies a new penalty, and its NumPy functions, on generated inputs."""
 
-import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -8,16 +7,15 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from .._backend import general_solvers, minimise
 from .._data.sample import Sample
 from .._data.validation import read_count
 from .._errors import SolverError
-from .._penalties.convex import Penalty
-from .._penalties.declaration import Declaration
 from .._penalties.names import read_penalty
+from .._penalties.penalty import BuiltIn, Penalty
 from .._problems.lasso import LassoProblem
 from .._types import Array
 from ._report import Check, Report
+from ._twin import Twin, optimum, vectors
 
 _SIZES = 40, 60, 100, 20, 10
 _Shape = tuple[int, ...]
@@ -39,9 +37,12 @@ def check_penalty(
     - "sparse": whether solutions hold zeros.
     - "working set": `LassoProblem.solve` matches the whole problem in plain CVXPY.
     - "solvers": two solvers agree on the whole problem.
-    - "prox": prox(v, step) = argmin ‖u − v‖²/2 + step·P(u), as CVXPY finds it.
+    - "value", "prox", "dual_norm": each NumPy function that the penalty has gives
+      what CVXPY finds from the penalty's `function`.
 
-    "symmetric" and "sparse" describe the penalty in their `detail`, and never fail.
+    "symmetric" and "sparse" describe the penalty in their `detail`, and never fail. A
+    norm with no CVXPY function gets one check, "agreement", of its three NumPy
+    functions against each other.
 
     Parameters
     ----------
@@ -56,35 +57,60 @@ def check_penalty(
     Returns
     -------
     Report
+
+    Examples
+    --------
+    >>> import cvxpy as cp
+    >>> import numpy as np
+    >>> import lassolda as ll
+    >>> twins = ll.Penalty(cp.norm1, dual_norm=np.linalg.norm)
+    >>> [check.name for check in ll.testing.check_penalty(twins, n_features=4).failures]
+    ['dual_norm']
     """
     penalty = read_penalty(penalty)
-    title, prox = repr(penalty), prox or penalty.prox
     classes = read_count(n_classes, "n_classes", low=2)
-    width = (classes - 1,) if classes > 2 else ()
+    title, width = repr(penalty), (classes - 1,) if classes > 2 else ()
+    if penalty.function is None and type(penalty).__call__ is Penalty.__call__:
+        p = read_count(_SIZES[0] if n_features is None else n_features, "n_features")
+        return Report(title, [_agreement(penalty, (p, *width))])
     if n_features is None:
         n_features = _size_for(penalty, width)
     shape = read_count(n_features, "n_features"), *width
+    # Without a user's NumPy functions, so that each fault fails one check.
+    bare = penalty if isinstance(penalty, BuiltIn) else Penalty(penalty.__call__)
+    twin = Twin(penalty, shape)
     try:
-        value = Declaration(penalty, None, shape).value
+        LassoProblem(Sample(np.eye(2 * classes, shape[0]), [*range(classes)] * 2), bare)
+        twin.declared(cp.Variable(shape))
     except (TypeError, ValueError) as error:
         example = _nonconvex_pair(penalty, shape)
         return Report(title, [Check("convex", False, str(error), example=example)])
-    # Without its prox, so that each fault fails one check.
-    bare = Penalty(penalty.function) if penalty.prox else penalty
-    posed = list(_problems(bare, shape[0], classes))
-    checks = [Check("convex", True, "by CVXPY's rules"), _symmetry(value, shape)]
-    checks += _solutions(posed)
-    if prox:
-        checks.append(_prox(penalty, prox, value, shape))
-    return Report(title, checks)
+    checks = [Check("convex", True, "by CVXPY's rules"), _symmetry(twin.value, shape)]
+    checks += _solutions(list(_problems(bare, shape[0], classes)))
+    own = {
+        "value": penalty.value,
+        "prox": prox or penalty.prox,
+        "dual_norm": penalty.dual_norm,
+    }
+    compared = (
+        twin.compare(name, function) for name, function in own.items() if function
+    )
+    return Report(title, checks + [check for check in compared if check is not None])
+
+
+def _agreement(penalty: Penalty, shape: _Shape) -> Check:
+    try:
+        penalty.verify(shape)
+    except ValueError as error:
+        return Check("agreement", False, str(error))
+    return Check("agreement", True, "value, prox and dual_norm are those of one norm")
 
 
 def _size_for(penalty: Penalty, width: _Shape) -> int:
     """The first of a few numbers of features that the penalty takes."""
-    weights = getattr(penalty, "weights", None)
-    own = [len(weights)] if isinstance(weights, np.ndarray) else []
+    own = [len(v) for v in penalty.get_params().values() if hasattr(v, "__len__")]
     errors, sizes = [], _SIZES[::-1] if width else _SIZES  # matrix norms are slow
-    for p in (*sizes, *own, getattr(penalty, "_size", None) or 1000):
+    for p in (*sizes, *own, 1000):
         try:
             beta = cp.Variable((p, *width), value=np.ones((p, *width)))
             with np.errstate(all="ignore"):
@@ -93,7 +119,7 @@ def _size_for(penalty: Penalty, width: _Shape) -> int:
             errors.append(error)
         else:
             return p
-    if len(set(map(str, errors))) == 1 and not hasattr(penalty, "function"):
+    if len(set(map(str, errors))) == 1 and penalty.function is None:
         return sizes[0]  # the size is not at fault
     raise ValueError(
         f"The penalty fails on a variable of shape {(sizes[0], *width)}: {errors[0]}. "
@@ -101,22 +127,10 @@ def _size_for(penalty: Penalty, width: _Shape) -> int:
     ) from errors[0]
 
 
-def _vectors(shape: _Shape) -> Iterator[Array]:
-    """Simple vectors first, so that a counterexample is easy to read."""
-    rng, p = np.random.default_rng(0), math.prod(shape)
-    for used in sorted({1, min(3, p), p}):
-        for scale in (1, 0.1, 10):
-            for digits in (0, 2):
-                v = np.zeros(p)
-                v[:used] = np.round(2 * rng.standard_normal(used) + 0.5, digits) * scale
-                yield v.reshape(shape)
-                yield -v[::-1].reshape(shape)
-
-
 def _nonconvex_pair(penalty: Penalty, shape: _Shape) -> dict[str, Any] | None:
     """Two points whose midpoint costs more than their mean, if a search finds them."""
     try:
-        for v, u in pairwise([np.zeros(shape), *_vectors(shape)]):
+        for v, u in pairwise([np.zeros(shape), *vectors(shape)]):
             values = (penalty(cp.Constant(x)).value for x in (u, v, (u + v) / 2))
             with np.errstate(all="ignore"):
                 first, second, middle = map(float, values)
@@ -128,7 +142,7 @@ def _nonconvex_pair(penalty: Penalty, shape: _Shape) -> dict[str, Any] | None:
 
 
 def _symmetry(value: Callable[[Array], float], shape: _Shape) -> Check:
-    for v in _vectors(shape):
+    for v in vectors(shape):
         if not np.isclose(value(v), value(-v), rtol=1e-7, atol=0, equal_nan=True):
             detail = "no: P(−β) ≠ P(β), so the fit depends on which class is positive"
             return Check("symmetric", True, detail, example={"beta": v})
@@ -153,7 +167,8 @@ def _problems(penalty: Penalty, p: int, classes: int) -> Iterator[Any]:
 
 def _solutions(posed: _Posed) -> list[Check]:
     """Sparsity, and the agreement of the working set and of two solvers."""
-    solvers, sizes = general_solvers(), []
+    installed, sizes = cp.installed_solvers(), []
+    solvers = [name for name in ("CLARABEL", "ECOS", "SCS") if name in installed]
     if np.isnan(_whole(posed[0][0], posed[0][1]["alpha"], solvers[1])):
         solvers[1] = solvers[-1]  # ECOS lacks some cones
     solvers = solvers[:2]
@@ -187,49 +202,4 @@ def _solutions(posed: _Posed) -> list[Check]:
 
 
 def _whole(problem: LassoProblem, alpha: float, solver: str) -> float:
-    whole, _ = problem.to_cvxpy(alpha)
-    for tight in True, False:
-        try:
-            minimise(whole.objective.expr, whole.constraints, solver, tight)
-        except ArithmeticError:
-            continue
-        return float(whole.objective.value)
-    return np.nan
-
-
-def _prox(
-    penalty: Penalty,
-    prox: Callable[[Array, float], Array],
-    value: Callable[[Array], float],
-    shape: _Shape,
-) -> Check:
-    u, count = cp.Variable(shape), 0
-    expression = penalty(u)
-    for i, v in enumerate(_vectors(shape)):
-        step, size = (0.3, 1.0, 0.02, 2.5, 0.1)[i % 5], np.abs(v).max() or 1
-        minimise(cp.sum_squares(u - v) / 2 + step * expression, [], cp.CLARABEL, True)
-        example = {"v": v, "step": step, "expected": u.value.round(8)}
-        try:
-            got = np.asarray(prox(v.copy(), step), dtype=float)
-        except Exception as error:
-            return Check("prox", False, f"it raised {error!r}", example=example)
-        example["got"] = got
-        if got.shape != v.shape:
-            detail = f"it returned shape {got.shape} for shape {v.shape}"
-            return Check("prox", False, detail, example=example)
-        # CVXPY's answer is blurred at a kink, where a right prox does better than it.
-        mine, theirs = (
-            ((x - v) ** 2).sum() / 2 + step * value(x) for x in (got, u.value)
-        )
-        distance = np.abs(got - u.value).max() / size
-        if not (
-            distance <= 1e-6 or (distance <= 1e-3 and mine <= theirs + 1e-14 * size**2)
-        ):
-            j = np.unravel_index(np.abs(got - u.value).argmax(), shape)
-            detail = (
-                f"at step {step}, v{list(map(int, j))} = {v[j]:.6g} became "
-                f"{got[j]:.6g}, but CVXPY gives {example['expected'][j]:.6g}"
-            )
-            return Check("prox", False, detail, example=example)
-        count += 1
-    return Check("prox", True, f"it equals CVXPY's on {count} inputs")
+    return optimum(problem.to_cvxpy(alpha)[0], solver)
