@@ -38,7 +38,7 @@ class Limits:
     conic_entries: float = 2e7
     covariance_bits: float = 1e9
     subset_gains: float = 1e9
-    subset_operations: float = 3e10
+    subset_operations: float = 5e10
     simplex_operations: float = 1e10
     pivots: float = 2e5
     exact_entries: float = 1e7

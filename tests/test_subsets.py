@@ -150,9 +150,22 @@ def test_exact_sees_what_floats_cannot(winner):
 
 def test_repeated_and_constant_columns_cost_little(monkeypatch):
     X, y = correlated(20, 30)
-    monkeypatch.setattr(ll.limits, "subset_operations", 2e8)
+    monkeypatch.setattr(ll.limits, "subset_operations", 5e8)
     found = ll.best_subset(ll.Sample(np.c_[X, np.ones((20, 500)), -2 * X], y), 3)
     assert (found.support.tolist(), found.proved) == (float_brute_force(X, y, 3), True)
+
+
+def test_full_sets_of_dummies_are_found_dependent_once(monkeypatch):
+    X, y = correlated(60, 4)
+    levels = np.random.default_rng(0).integers(3, size=(60, 4))
+    X = np.c_[X, np.eye(3)[levels].reshape(60, 12)]
+    monkeypatch.setattr(ll.limits, "subset_operations", 3e9)
+    found = ll.best_subset(ll.Sample(X, y), 6)
+    subsets = map(list, combinations(range(16), 6))
+    X -= X.mean(axis=0)
+    fits = {tuple(S): y @ X[:, S] @ np.linalg.lstsq(X[:, S], y)[0] for S in subsets}
+    assert found.proved
+    assert fits[tuple(found.support)] == pytest.approx(max(fits.values()), rel=1e-12)
 
 
 @pytest.mark.parametrize("ceiling", [0, 1e5])

@@ -19,6 +19,8 @@ class Scaled:
     ----------
     differences : ndarray of shape (K − 1, p)
     variances : ndarray of shape (p,)
+    row_cost : int
+        About how many multiplications a row of Σ takes.
     """
 
     def __init__(self, data: Data, exact: bool) -> None:
@@ -28,6 +30,8 @@ class Scaled:
         rows *= np.sqrt(weights)[:, None]
         self.differences = rows @ data.offsets / self._units
         self.variances = data.covariance.diagonal() / self._units**2
+        stored = data.design.matrix if isinstance(data, Sample) else None
+        self.row_cost: int = 256 * data.shape[1] if stored is None else stored.size
         # A sum of n terms errs by at most nε times the sum of their sizes.
         self._unit_error = _EPS * (sum(data.shape) + 64)
         if exact and isinstance(data, Sample) and data.given.dtype != float:

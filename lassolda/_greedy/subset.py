@@ -1,8 +1,9 @@
 """The subset of a given size with the largest Δ²: the greedy search's reference."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ from .tree import Tree
 _TIE = 2.0**-40
 # A bound on more features than this would cost too much, and delay Ctrl-C.
 _MOST_IN_A_BOUND = 1024
-_RESTARTS = 200
+# The multiplications that could be done in the time of one call from Python.
+_CALL = 10**4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -129,6 +131,7 @@ class _Contest:
         self._data, self._size, self._exact = data, size, exact
         self._best = greedy = data.selection(exact, size)
         self._usable, self._work = greedy.open.copy(), 0.0
+        self._dependent: list[set[int]] = []
         while len(greedy.order) < size and greedy.mahalanobis_squared < math.inf:
             if not (step := greedy.best()):
                 break
@@ -144,19 +147,15 @@ class _Contest:
         self._offer(swaps.climb(self._best.order)[1])
         if self._unbeatable or self._prove(moments):
             return True
-        if len(self._best.order) == self._size and not self._is_saturated():
-            self._offer(swaps.restart(self._best.order, _RESTARTS))
-        return self._unbeatable or self._is_saturated()
+        if not self._is_saturated():
+            self._offer(swaps.restart(self._best.order))
+        return self._is_saturated()
 
     def winner(self) -> tuple[list[int], Selection]:
         """The support, and a selection of its features."""
-        best, core = self._best, sorted(self._best.order)
         if not self._unbeatable:
-            return core, best
-        for column in core[::-1]:
-            rest = [c for c in core if c != column]
-            if self._compare(self._measure(rest)) >= 0:
-                core = rest
+            return sorted(self._best.order), self._best
+        core = self._pared(self._best.order, lambda _, found: self._compare(found) >= 0)
         others = [c for c in range(self._size) if c not in core]
         support = [*core, *others][: self._size]
         return sorted(support), self._measure(support)
@@ -165,41 +164,62 @@ class _Contest:
         """Whether every subset was beaten or measured, within the limit."""
         data, size, p = self._data, self._size, self._data.shape[1]
         most = max(min(data.covariance.rank_bound, _MOST_IN_A_BOUND), size)
-        # Features that fit in no bound must be tried in every combination. Each pair
-        # needs a covariance, whose products BLAS does several at a time.
-        self._work = p * p * data.shape[0] / 16
-        least = 5 * math.comb(p - most, size) + int(self._work)
-        if least > limits.subset_operations:
+        # BLAS forms Σ many products at a time. Features that fit in no bound must then
+        # be tried in every combination.
+        self._work = p * moments.row_cost / 16
+        each = 2 * size + 3 * len(moments.differences)
+        if each * math.comb(p - most, size) > limits.subset_operations - self._work:
             return False
         columns = np.arange(p)
-        if size == 2:
-            tree = Tree(moments, 2, 2, self._usable)
-            runs = blocks(columns, max(data.shape), 2**20)
-            return all(self._walk(tree, moments.rows(run), run[0], 2) for run in runs)
-        if p * p > limits.dense_entries:
+        if size == 2:  # pairs need only a few rows of Σ at a time
+            most, runs = 2, list(blocks(columns, max(data.shape), 2**20))
+        elif p * p <= limits.dense_entries:
+            runs = [columns]
+        else:
             return False
-        gram = moments.rows(columns)
-        # Pairs come first, to be rid of the columns that repeat an earlier one.
-        return self._walk(Tree(moments, 2, 2, self._usable), gram, 0, 2) and self._walk(
-            Tree(moments, size, most, self._usable), gram, 0, size
-        )
-
-    def _walk(self, tree: Tree, rows: Array, first: int, size: int) -> bool:
-        if size == self._size:
-            tree.bar = _as_float(self._best.mahalanobis_squared) * (1 - _TIE)
-        for subset, work in tree.walk(rows, int(first)):
-            self._work += work
+        tree = Tree(moments, size, most, self._usable, self._bar())
+        walks = (tree.walk(moments.rows(run), int(run[0])) for run in runs)
+        for subset, work in chain.from_iterable(walks):
+            self._work += work + _CALL * (4 + len(self._dependent) / 64)
+            if subset:
+                self._settle(tree, subset)
             if self._unbeatable or self._work > limits.subset_operations:
                 return self._unbeatable
-            if subset and len(self._offer(subset).order) < len(subset):
-                # A dependent feature adds nothing, so a smaller subset does as well.
-                tree.prune()
-                if size == 2:
-                    tree.close(subset[-1])
-                    self._usable[subset[-1]] = False
-            if size == self._size:
-                tree.bar = _as_float(self._best.mahalanobis_squared) * (1 - _TIE)
         return True
+
+    def _settle(self, tree: Tree, subset: list[int]) -> None:
+        """Tell the tree what becomes of a subset that it could not rule out.
+
+        A subset whose features are dependent does no better than a smaller one, and
+        nor does any that holds it.
+        """
+        if any(map(set(subset).issuperset, self._dependent)):
+            tree.prune()
+        elif len(self._offer(subset).order) == len(subset) or self._unbeatable:
+            tree.bar = self._bar()
+        else:
+            tree.prune()
+            least = self._pared(
+                subset, lambda part, found: len(found.order) < len(part)
+            )
+            if len(least) <= 2:  # a constant, or a copy of an earlier column
+                tree.close(least[-1])
+            else:
+                self._dependent.append(set(least))
+
+    def _bar(self) -> float:
+        return _as_float(self._best.mahalanobis_squared) * (1 - _TIE)
+
+    def _pared(
+        self, subset: list[int], holds: Callable[[list[int], Selection], bool]
+    ) -> list[int]:
+        """A least part of the subset of which something still holds, sorted."""
+        least = sorted(subset)
+        for column in least[::-1]:
+            rest = [c for c in least if c != column]
+            if holds(rest, self._measure(rest)):
+                least = rest
+        return least
 
     def _offer(self, subset: list[int]) -> Selection:
         """Measure a subset, and keep it if it is the best so far."""
@@ -224,9 +244,8 @@ class _Contest:
     def _measure(self, subset: Iterable[int]) -> Selection:
         selection = self._data.selection(self._exact)
         selection.include(subset)
-        # What a call from Python costs, in the multiplications that it could have done.
-        each = 10**6 + 16 * sum(self._data.shape)
-        self._work += (len(selection.order) + 1) * each * (10 if self._exact else 1)
+        each = _CALL * (1000 if self._exact else 100) + 16 * sum(self._data.shape)
+        self._work += (len(selection.order) + 1) * each
         return selection
 
     def _compare(self, rival: Selection) -> int:

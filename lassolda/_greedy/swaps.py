@@ -7,6 +7,9 @@ import numpy as np
 from .._types import Array
 from .scaled import Scaled
 
+# The restarts share about so many multiplications, within these counts.
+_WORK, _FEWEST, _MOST = 3e10, 4, 1000
+
 
 class Swaps:
     """Climbs by the best single swap. A tiny ridge keeps every subset regular."""
@@ -15,6 +18,7 @@ class Swaps:
         self._differences, self._size = moments.differences, size
         self._ridge = moments.ridge(size)
         self._variances = moments.variances + self._ridge
+        self._row_cost = moments.row_cost
         self._row = lru_cache(4 * size + 256)(lambda j: moments.rows(np.array([j]))[0])
 
     def climb(self, start: list[int]) -> tuple[float, list[int]]:
@@ -33,10 +37,12 @@ class Swaps:
                 return best
             subset[leaving] = int(entering)
 
-    def restart(self, start: list[int], count: int) -> list[int]:
-        """The best of so many climbs, each from part of the best so far."""
+    def restart(self, start: list[int]) -> list[int]:
+        """The best of many climbs, each from part of the best so far."""
         rng, best = np.random.default_rng(0), self.climb(start)
-        for _ in range(count):
+        k, p = self._size, len(self._variances)
+        each = k * (k * (k + 20) * p + self._row_cost)
+        for _ in range(int(np.clip(_WORK / each, _FEWEST, _MOST))):
             kept = rng.permutation(best[1])[: rng.integers(self._size - 1)].tolist()
             # A feature drawn from those of high gain leads away from the last summit.
             _, gains, _ = self._neighbours(kept)

@@ -25,9 +25,12 @@ _PAUSE = 2**27
 
 
 class _State(NamedTuple):
-    """Row d of each array describes the node that has d chosen features."""
+    """Row d of each array describes the node that has d chosen features.
 
-    variances: Array  # (size + 1, p), given the chosen; the last row is scratch
+    The last row serves a node while it absorbs features.
+    """
+
+    variances: Array  # (size + 1, p), given the chosen
     differences: Array  # (size + 1, K − 1, p)
     values: Array  # (size + 1,): Δ² on the chosen
     open: Array  # (size + 1, p)
@@ -35,7 +38,7 @@ class _State(NamedTuple):
     lengths: Array  # (size + 1,): how much of each queue is left
     chosen: Array  # (size,)
     factor: Array  # (most, p): the rows of the Cholesky factor
-    scratch: Array  # (p,)
+    numerators: Array  # (p,): scratch
 
 
 class Tree:
@@ -47,10 +50,12 @@ class Tree:
         The Δ² that a subset must be able to reach. It may be raised at any time.
     """
 
-    def __init__(self, moments: Scaled, size: int, most: int, usable: Array) -> None:
+    def __init__(
+        self, moments: Scaled, size: int, most: int, usable: Array, bar: float
+    ) -> None:
         """A bound is taken on at `most` so many features."""
         (width, p), levels = moments.differences.shape, size + 1
-        self.bar, self._moments, self._most, self._depth = np.inf, moments, most, 0
+        self.bar, self._moments, self._most, self._depth = bar, moments, most, 0
         self._state = state = _State(
             np.zeros((levels, p)),
             np.zeros((levels, width, p)),
@@ -95,6 +100,8 @@ class Tree:
         return self._moments.lowered(self.bar, self._most)
 
 
+# Plain loops compile in a fraction of the time that array expressions take, and
+# unsigned bounds let them vectorise.
 @kernel
 def _advance(
     s: _State, rows: Array, first: int, depth: int, bar: float
@@ -111,7 +118,10 @@ def _advance(
             continue
         s.open[depth, j], s.chosen[depth] = False, j
         if depth == size - 1:
-            if _may_reach(s, depth, j, bar):
+            _square_differences(s, depth, j, j + 1)
+            if _may_reach(
+                s.numerators[j], s.variances[depth, j], bar - s.values[depth]
+            ):
                 return size, True, work
             continue
         # The last two features are taken in order, so earlier columns are closed.
@@ -158,62 +168,77 @@ def _condition(
 @kernel
 def _plan(s: _State, rows: Array, depth: int, start: int, bar: float) -> float:
     """Queue the features that a node must branch on. Returns the work."""
-    wanted, p, work = len(s.chosen) - depth, rows.shape[1], 0.0
-    s.lengths[depth] = 0
+    wanted, p, count = len(s.chosen) - depth, rows.shape[1], 0
+    needed, queue, s.lengths[depth] = s.open[depth], s.queues[depth], 0
     if wanted == 1:
-        _numerators(s, depth, start)
-        room, reached = max(bar - s.values[depth], 0.0), False
+        _square_differences(s, depth, start, p)
+        room = bar - s.values[depth]
         for c in range(np.uintp(start), np.uintp(p)):
-            short = s.scratch[c] < room * s.variances[depth, c]
-            reached |= s.open[depth, c] & ~short
-        if not reached:
-            return work
-    elif s.open[depth].sum() < wanted:
-        return work
-    needed = s.open[depth].copy()
+            count += needed[c] & _may_reach(
+                s.numerators[c], s.variances[depth, c], room
+            )
+    else:
+        for c in range(start, p):
+            count += needed[c]
+    if count < wanted:
+        return 0.0
+    work = 0.0
     if wanted > 2:
-        work = _absorb(s, rows, depth, bar, needed)
-    queue = start + np.flatnonzero(needed[start:])[::-1]
-    if wanted > 2:
-        _numerators(s, -1, 0)
-        queue = queue[np.argsort(s.scratch[queue] / s.variances[-1][queue])]
-    s.lengths[depth] = len(queue)
-    s.queues[depth, : len(queue)] = queue
+        needed, work = s.open[-1], _absorb(s, rows, depth, start, bar)
+    for c in range(p - 1, start - 1, -1):
+        if needed[c]:
+            place = s.lengths[depth]
+            # The feature that the absorbed ones lack the most goes first.
+            while (
+                wanted > 2
+                and place
+                and s.numerators[queue[place - 1]] > s.numerators[c]
+            ):
+                queue[place] = queue[place - 1]
+                place -= 1
+            queue[place] = c
+            s.lengths[depth] += 1
     return work
 
 
 @kernel
-def _absorb(s: _State, rows: Array, depth: int, bar: float, needed: Array) -> float:
-    """Clear from `needed` some features that all together stay under the bar."""
-    work, source, spare = 0.0, depth, len(s.chosen)
-    s.variances[spare], s.differences[spare] = s.variances[depth], s.differences[depth]
-    for level in range(depth, len(s.factor)):
-        _numerators(s, source, 0)
-        least, j = bar - s.values[source], -1
-        for c in range(len(needed)):
+def _absorb(s: _State, rows: Array, depth: int, start: int, bar: float) -> float:
+    """Absorb open features while they all together stay under the bar.
+
+    Those that are left stay open in the last row, with their gains in `numerators`.
+    """
+    work, p, source, spare = 0.0, rows.shape[1], depth, len(s.chosen)
+    for c in range(start, p):
+        s.open[spare, c] = s.open[depth, c]
+    for level in range(depth, len(s.factor) + 1):
+        _square_differences(s, source, start, p)
+        for c in range(np.uintp(start), np.uintp(p)):
             variance = s.variances[source, c]
-            if needed[c] and variance > 0 and s.scratch[c] < least * variance:
-                least, j = s.scratch[c] / variance, c
-        if j < 0:
+            s.numerators[c] = s.numerators[c] / variance if variance > 0 else np.inf
+        least, j = bar - s.values[source], -1
+        for c in range(start, p):
+            if s.open[spare, c] and s.numerators[c] < least:
+                least, j = s.numerators[c], c
+        if j < 0 or level == len(s.factor):
             break
-        needed[j] = False
-        work += _condition(s, rows[j], level, source, spare, j, 0)
+        s.open[spare, j] = False
+        work += _condition(s, rows[j], level, source, spare, j, start)
         source = spare
     return work
 
 
 @kernel
-def _numerators(s: _State, depth: int, start: int) -> None:
-    """Leave each gain's numerator in the scratch row."""
-    first, last = np.uintp(start), np.uintp(len(s.scratch))
+def _square_differences(s: _State, depth: int, start: int, stop: int) -> None:
+    """Leave the numerators of these features' gains in `numerators`."""
+    first, last = np.uintp(start), np.uintp(stop)
     for c in range(first, last):
-        s.scratch[c] = s.differences[depth, 0, c] ** 2
+        s.numerators[c] = s.differences[depth, 0, c] * s.differences[depth, 0, c]
     for d in range(1, s.differences.shape[1]):
         for c in range(first, last):
-            s.scratch[c] += s.differences[depth, d, c] ** 2
+            s.numerators[c] += s.differences[depth, d, c] * s.differences[depth, d, c]
 
 
 @kernel
-def _may_reach(s: _State, depth: int, j: int, bar: float) -> bool:
-    room = max(bar - s.values[depth], 0.0)
-    return not (s.differences[depth, :, j] ** 2).sum() < room * s.variances[depth, j]
+def _may_reach(numerator: float, variance: float, room: float) -> bool:
+    """Whether a gain may fill the room under the bar, or its pivot is not positive."""
+    return not numerator < (room if room > 0 else 0.0) * variance
