@@ -1,7 +1,9 @@
 """The best subset, Δ² and the gains, against brute force in Fractions."""
 
+import _thread
 import math
 import pickle
+import threading
 from fractions import Fraction
 from itertools import combinations
 
@@ -15,6 +17,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import lassolda as ll
+from lassolda._greedy.swaps import Swaps
 
 
 def distance(m, subset):
@@ -51,6 +54,12 @@ def correlated(n, p, classes=2, seed=0):
     rng, y = np.random.default_rng(seed), np.arange(n) % classes
     X = rng.normal(size=(n, p)) + rng.normal(size=(n, 3)) @ rng.normal(size=(3, p))
     return X + 0.3 * rng.normal(size=(classes, p))[y], y
+
+
+@pytest.fixture
+def no_swaps(monkeypatch):
+    """Leaves it to the tree to find whatever beats the greedy search."""
+    monkeypatch.setattr(Swaps, "climb", lambda _, start: (0, start))
 
 
 @st.composite
@@ -99,7 +108,7 @@ def test_it_equals_brute_force_and_greedy_never_beats_it(problem, exact, by_mome
 @pytest.mark.parametrize(
     ("n", "p", "sizes"), [(40, 14, range(2, 14)), (12, 24, (2, 3, 4))]
 )
-def test_bounds_lose_no_winner(n, p, sizes, classes):
+def test_bounds_lose_no_winner(n, p, sizes, classes, no_swaps):
     beaten = 0
     for seed in range(4):
         X, y = correlated(n, p, classes, seed)
@@ -113,8 +122,17 @@ def test_bounds_lose_no_winner(n, p, sizes, classes):
     assert beaten > 3
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_features_that_are_all_about_as_good(seed, no_swaps):
+    y = np.arange(150) % 2
+    X = np.random.default_rng(seed).normal(size=(150, 14)) + 0.6 * y[:, None]
+    for size in range(3, 12):
+        found = ll.best_subset(ll.Sample(X, y), size)
+        assert found.support.tolist() == float_brute_force(X, y, size)
+
+
 @pytest.mark.parametrize("hold", [np.array, sparse.csc_array])
-def test_a_pair_that_only_works_together(hold):
+def test_a_pair_that_only_works_together(hold, no_swaps):
     X, y = correlated(30, 1500)
     X[:, 1400] = X[:, 900] + 1e-9 * (y + 0.01 * np.sin(np.arange(30)))
     found = ll.best_subset(ll.Sample(hold(X), y), 2)
@@ -122,7 +140,7 @@ def test_a_pair_that_only_works_together(hold):
     assert 1e4 < found.mahalanobis_squared < 1e5
 
 
-def test_a_hidden_separating_triple():
+def test_a_hidden_separating_triple(no_swaps):
     X, y = correlated(30, 60)
     X = np.round(100 * X)
     X[:, 50] = X[:, 20] - X[:, 35] + y
@@ -176,6 +194,15 @@ def test_past_the_ceiling_it_is_unproved_but_good(monkeypatch, ceiling):
     assert not found.proved
     assert "not proved" in repr(found)
     assert found.support.tolist() == float_brute_force(X, y, 4)
+
+
+def test_ctrl_c_ends_a_search_without_a_ceiling(monkeypatch):
+    data = ll.Sample(*correlated(60, 300))
+    ll.best_subset(data, 2)  # compiles
+    monkeypatch.setattr(ll.limits, "subset_operations", math.inf)
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        ll.best_subset(data, 12)
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -5,6 +5,10 @@ A node holds some chosen features and some open ones. No subset below it has a l
 for as long as Δ² stays under the bar. A subset that reaches the bar must hold one of
 the features that are left, and the node branches on those alone.
 
+That bound is weak where many features are about as good as each other. There another
+serves: r features gain at most the sum of their numerators over the least eigenvalue
+of Σ, since conditioning never lowers that eigenvalue.
+
 Every Δ² comes from one Cholesky factorisation of Σ − ηI. With η from `Scaled.ridge`
 it is an upper bound on the true value, or else a pivot is not positive. The tree
 decides nothing about a subset that reaches the bar or has such a pivot: it hands the
@@ -39,6 +43,7 @@ class _State(NamedTuple):
     chosen: Array  # (size,)
     factor: Array  # (most, p): the rows of the Cholesky factor
     numerators: Array  # (p,): scratch
+    eigenvalue: float  # a bound under those of Σ − ηI, or 0
 
 
 class Tree:
@@ -66,6 +71,7 @@ class Tree:
             np.zeros(size, dtype=np.intp),
             np.zeros((most, p)),
             np.zeros(p),
+            0.0,
         )
         state.variances[0] = moments.variances - moments.ridge(most)
         state.differences[0], state.open[0] = moments.differences, usable
@@ -76,7 +82,11 @@ class Tree:
         `rows` is Σ from row `first` on. For pairs it may be a few rows, and then the
         walk covers the pairs that begin there.
         """
-        state = self._state
+        state, usable = self._state, self._state.open[0]
+        if len(state.chosen) > 2 and usable.sum() <= self._most:
+            least = np.linalg.eigvalsh(rows[np.ix_(usable, usable)])[0]
+            least -= 3 * self._moments.ridge(self._most)
+            state = self._state = state._replace(eigenvalue=max(float(least), 0.0))
         self._depth, work = 0, _plan(state, rows, 0, 0, self._lowered())
         if len(rows) < rows.shape[1]:
             state.lengths[0] = len(rows)
@@ -183,8 +193,14 @@ def _plan(s: _State, rows: Array, depth: int, start: int, bar: float) -> float:
     if count < wanted:
         return 0.0
     work = 0.0
+    if wanted > 1 and s.eigenvalue > 0:
+        work += wanted * p
+        most = _largest_numerators(s, depth, start, wanted) / s.eigenvalue
+        if s.values[depth] + most < bar:
+            return work
     if wanted > 2:
-        needed, work = s.open[-1], _absorb(s, rows, depth, start, bar)
+        needed = s.open[-1]
+        work += _absorb(s, rows, depth, start, bar)
     for c in range(p - 1, start - 1, -1):
         if needed[c]:
             place = s.lengths[depth]
@@ -225,6 +241,20 @@ def _absorb(s: _State, rows: Array, depth: int, start: int, bar: float) -> float
         work += _condition(s, rows[j], level, source, spare, j, start)
         source = spare
     return work
+
+
+@kernel
+def _largest_numerators(s: _State, depth: int, start: int, count: int) -> float:
+    """The sum of so many of the largest numerators of open features."""
+    p, total = len(s.numerators), 0.0
+    _square_differences(s, depth, start, p)
+    for _ in range(count):
+        largest, j = 0.0, start
+        for c in range(start, p):
+            if s.open[depth, c] and s.numerators[c] > largest:
+                largest, j = s.numerators[c], c
+        total, s.numerators[j] = total + largest, 0.0
+    return total
 
 
 @kernel
