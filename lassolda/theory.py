@@ -178,7 +178,7 @@ def gains(
                     f"Feature {c} depends on those chosen before it. Drop it."
                 )
             selection.include([c])
-    result, _ = selection.gains_of(np.arange(data.shape[1]))
+    result, _ = selection.gains_of(slice(None))
     dependent = selection.moments.variances <= floor
     dependent[columns] = False
     result[dependent] = np.nan

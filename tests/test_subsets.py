@@ -166,6 +166,14 @@ def test_exact_sees_what_floats_cannot(winner):
         )
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_exact_allows_for_the_rounding_of_the_data(seed):
+    X, y = correlated(16, 6, seed=seed)
+    X = np.round(1000 * X).astype(int) + 2**62  # float64 keeps multiples of 1,024
+    found = ll.best_subset(ll.Sample(X, y), 3, exact=True)
+    assert found.support.tolist() == brute_force(oracles.moments(X, y), 3)[1]
+
+
 def test_repeated_and_constant_columns_cost_little(monkeypatch):
     X, y = correlated(20, 30)
     monkeypatch.setattr(ll.limits, "subset_operations", 5e8)

@@ -73,24 +73,24 @@ class PopulationSelection(Selection):
         self._loadings: list[Array] = []
 
     def best(self) -> Step | None:
-        columns = np.flatnonzero(self.open)
-        gains, doubts = self.gains_of(columns)
-        if not gains.any():
-            return None
-        if math.inf in gains:
-            return Step(int(columns[np.argmax(gains == math.inf)]), math.inf)
-        winner = np.argmax(gains * (1 + doubts) >= (gains * (1 - doubts)).max())
-        return Step(int(columns[winner]), gains.item(winner), doubt=doubts.item(winner))
+        gains, doubts = self.gains_of(slice(None))
+        winner = int(gains.argmax())
+        if 0 < gains[winner] < math.inf:
+            winner = int(
+                np.argmax(gains * (1 + doubts) >= (gains * (1 - doubts)).max())
+            )
+        step = Step(winner, gains.item(winner), doubt=doubts.item(winner))
+        return step if step.gain else None
 
     def measure(self, column: int) -> Step | None:
-        gain = self.gains_of(np.array([column]))[0].item()
+        gain = self.gains_of(slice(column, column + 1))[0].item()
         varies = self.moments.variances[column] > self._variance_errors[column]
         return Step(column, gain) if gain or varies else None
 
-    def gains_of(self, columns: Array) -> tuple[Array, Array]:
+    def gains_of(self, columns: slice) -> tuple[Array, Array]:
         """The gains, with 0 for 0/0, and the share by which each may be wrong."""
         rows, weights = contrasts(self._proportions, self.groups)
-        differences = rows[:, 1:] @ self.moments.differences[:, columns]
+        differences = np.dot(rows[:, 1:], self.moments.differences[:, columns])
         distances = np.abs(differences).max(axis=0)
         variances = self.moments.variances[columns]
         if self._exact and (variances < 0).any():
@@ -101,11 +101,13 @@ class PopulationSelection(Selection):
         errors = self._difference_errors[columns], self._variance_errors[columns]
         differs = distances > errors[0]
         finite = differs & (variances > errors[1])
-        gains, doubts = np.full((2, len(columns)), self._zero)
+        gains, doubts = np.full((2, len(variances)), self._zero)
         gains[differs] = math.inf
-        gains[finite] = weights @ differences[:, finite] ** 2 / variances[finite]
-        doubts[finite] = 2 * errors[0][finite] / distances[finite]
-        doubts[finite] += errors[1][finite] / variances[finite]
+        np.divide(np.dot(weights, differences**2), variances, gains, where=finite)
+        if not self._exact:
+            with np.errstate(all="ignore"):
+                shares = 2 * errors[0] / distances + errors[1] / variances
+            np.copyto(doubts, shares, where=finite)
         return gains, doubts
 
     def _take(self, step: Step) -> None:
