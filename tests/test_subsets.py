@@ -167,9 +167,9 @@ def test_exact_sees_what_floats_cannot(winner):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_exact_allows_for_the_rounding_of_the_data(seed):
+def test_exact_allows_for_the_rounding_of_the_data(seed, no_swaps):
     X, y = correlated(16, 6, seed=seed)
-    X = np.round(1000 * X).astype(int) + 2**62  # float64 keeps multiples of 1,024
+    X = np.round(400 * X).astype(int) + 2**62  # float64 keeps multiples of 1,024
     found = ll.best_subset(ll.Sample(X, y), 3, exact=True)
     assert found.support.tolist() == brute_force(oracles.moments(X, y), 3)[1]
 
