@@ -236,7 +236,9 @@ def _projection(data: Data, found: Audit, i: Any, r: Array) -> Array:
     noise = ROUNDING * np.linalg.norm(r) * data.deviations[found.rows]
     margins = found.thresholds[i] + 1e4 * noise
     urgency = ratio(_row_norms(found.errors[i]) + noise / 64, margins)
-    urgent = np.flatnonzero((noise > 0) & (urgency > 0))
+    # A row that is at zero within a large threshold will not feel so small a change.
+    fragile = found.errors[i].any(axis=1) | (margins < 1e10 * noise)
+    urgent = np.flatnonzero(fragile & (noise > 0) & (urgency > 0))
     count = min(4 * len(r), max(2**24 // len(r), 64))
     tight = urgent[np.argsort(-urgency[urgent])[:count]]
     columns = data.design.columns(found.rows[tight]) / margins[tight]

@@ -150,25 +150,27 @@ class MCP(_Tapered):
 def _over_alpha(
     function: Elementwise, name: str, sizes: Any, alpha: Any, at_zero: Any
 ) -> Array:
-    positive = np.asarray(alpha) > 0
-    alpha = np.where(positive, alpha, 1.0)
-    found = _evaluate(function, name, sizes, alpha) / alpha
-    return found if positive.all() else np.where(positive, found, at_zero)
+    alpha = np.asarray(alpha, dtype=float)
+    if alpha.all():
+        return _evaluate(function, name, sizes, alpha) / alpha
+    found = _over_alpha(function, name, sizes, np.where(alpha, alpha, 1), at_zero)
+    return np.where(alpha, found, at_zero)
 
 
 def _evaluate(function: Elementwise, name: str, t: Any, alpha: Any) -> Array:
     """function(t, α), on copies, once it is seen to be finite and not negative."""
-    zeros = np.zeros(np.broadcast(t, alpha).shape)
+    copies = np.empty((3, *np.broadcast(t, alpha).shape))
+    copies[0], copies[1], found = t, alpha, copies[2, ...]
     with np.errstate(all="ignore"):  # np.where computes both of its branches
         try:
-            found = zeros + function(zeros + t, zeros + alpha)
+            found[...] = function(copies[0], copies[1])
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"Concave's {name}(t, alpha) failed on two arrays of one shape. Write "
                 f"it elementwise, with np.where in place of `if`. It said: {error}"
             ) from error
     _require(
-        (found >= 0) & (found < np.inf),
+        (found >= 0) & (found < np.inf) | np.isinf(t),
         t,
         alpha,
         f"Concave's {name} is negative, infinite or NaN",

@@ -42,6 +42,8 @@ def reweigh(
     solve : callable
         From the indices of some points and their weights, to the sizes of their
         solutions and the error that is left in each, in units of the weights.
+    tol : float
+        The change of a weight, over the weight at zero, that counts as none.
     """
     which, alphas = np.arange(len(alphas)), alphas[:, None]
     tops = penalty.weights(0 * alphas, alphas)[:, 0]
@@ -50,6 +52,8 @@ def reweigh(
     least, stalls = np.full(len(which), np.inf), np.zeros(len(which), dtype=int)
     for _ in range(2000):
         sizes, errors = solve(which, weights[which])
+        if not np.isfinite(sizes).all():
+            raise ArithmeticError("a tangent problem had no finite solution")
         ahead = penalty.weights(sizes, alphas[which])
         which = _advance(
             which, ahead, errors, tops, tol, weights, changes, least, stalls
@@ -89,7 +93,7 @@ def _advance(
             min(error, least[i]),
         )
         # Rounding may keep the weights from settling as closely as was asked.
-        unsettled[row] = error > (1e-9 if stalls[i] > 8 else tol / 1e3)
+        unsettled[row] = error > (max(tol, 1e-9) if stalls[i] > 8 else tol)
         if across > 0:
             rate = across / before
             if 1 - rate * across / now < max(abs(1 - rate) / 2, 0.02) ** 2:
@@ -117,7 +121,7 @@ def settle(
         runs[:] = [solve_tangent(weights[0])]
         return np.linalg.norm(runs[0].points.dense(0, p), axis=1)[None], np.zeros(1)
 
-    reweigh(penalty, np.array([alpha]), np.zeros((1, p)), solve, tol)
+    reweigh(penalty, np.array([alpha]), np.zeros((1, p)), solve, tol / 1e3)
     return runs[0]
 
 
@@ -146,10 +150,13 @@ class Reweighting:
         support = starts.values.any(axis=2).sum(axis=1).max()
         entries = max(self.data.shape) * starts.values.shape[2]
         count = max(2**21 // max(entries, (support + _RESERVE) ** 2), 1)
-        parts = [slice(first, first + count) for first in range(0, len(alphas), count)]
-        return Points.join(
-            [self._settle(alphas[at], levels[at], starts.pick(at), tol) for at in parts]
-        )
+        parts = []
+        for first in range(0, len(alphas), count):
+            at = slice(first, first + count)
+            # The last digits are dear, so find the features before paying for them.
+            rough = self._settle(alphas[at], levels[at], starts.pick(at), 1e-2)
+            parts.append(self._settle(alphas[at], levels[at], rough, tol / 1e3))
+        return Points.join(parts)
 
     def _settle(
         self, alphas: Array, levels: Array, starts: Points, tol: float

@@ -6,7 +6,7 @@ from numba import uintp
 from .._data.base import Data
 from .._types import Array
 from .active_set import Quadratic, follow
-from .kernels import NOISE, combine, kernel
+from .kernels import NOISE, kernel
 from .working_set import WorkingSet
 
 
@@ -113,35 +113,36 @@ def _descend_each(
     errors, d = np.zeros(len(which)), coefs.shape[2]
     for row, i in enumerate(which):
         s, gram, B = counts[i], grams[i], coefs[i]
-        gradient, z = np.empty((d, s)), np.empty(d)
-        lengths, sizes = np.sqrt(np.diag(gram)[:s]), np.sqrt((B[:s] ** 2).sum(axis=1))
-        support, noise = (
-            np.flatnonzero(sizes),
-            NOISE * (target_norm + (lengths * sizes).sum()),
-        )
-        for c in range(d):
-            combine(gram, support, B[support, c], len(support), gradient[c])
-            gradient[c] = correlations[i, :s, c] - gradient[c]
-        enough = 0.0
+        gradient, z, noise = np.empty((d, s)), np.empty(d), target_norm
+        for j in range(s):
+            for c in range(d):
+                gradient[c, j] = correlations[i, j, c]
+        for j in range(s):
+            for c in range(d):
+                noise += abs(B[j, c]) * np.sqrt(gram[j, j] / d)
+                for k in range(uintp(s if B[j, c] else 0)):
+                    gradient[c, k] -= B[j, c] * gram[j, k]
+        noise, enough = NOISE * noise / 4, 0.0
         for _ in range(1000):
-            change = 0.0
+            change = error = 0.0
             for j in range(s):
-                square, level = 0.0, alphas[i] * weights[row, j]
+                # Over-relaxed, by understating the curvature: rows are correlated.
+                square, length, curvature = 0.0, np.sqrt(gram[j, j]), 0.75 * gram[j, j]
                 for c in range(d):
-                    z[c] = gradient[c, j] + gram[j, j] * B[j, c]
+                    z[c] = gradient[c, j] + curvature * B[j, c]
                     square += z[c] * z[c]
-                if square <= (level + noise / 4 * lengths[j]) ** 2 and not sizes[j]:
-                    continue
-                sizes[j] = max(np.sqrt(square) - level, 0.0) / gram[j, j]
-                shrink = sizes[j] / np.sqrt(square) if sizes[j] else 0.0
+                excess, shrink = np.sqrt(square) - alphas[i] * weights[row, j], 0.0
+                if excess > noise * length:
+                    shrink = excess / (np.sqrt(square) * curvature)
                 for c in range(d):
                     step, B[j, c] = shrink * z[c] - B[j, c], shrink * z[c]
-                    change = max(change, abs(step) * lengths[j])
-                    for k in range(uintp(s)):
-                        gradient[c, k] -= step * gram[j, k]
-            enough = enough or max(change / 100, noise / 8)
+                    if step:
+                        change = max(change, abs(step) * length)
+                        error = max(error, abs(step) * gram[j, j])
+                        for k in range(uintp(s)):
+                            gradient[c, k] -= step * gram[j, k]
+            enough = enough or max(change / 100, noise)
             if change <= enough:
                 break
-        if change > noise / 8:
-            errors[row] = change * lengths.max() / alphas[i]
+        errors[row] = error / alphas[i] if change > noise else 0.0
     return errors
