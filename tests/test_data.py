@@ -169,9 +169,14 @@ class TestEdits:
     def test_one_check_at_the_end_of_a_block(self):
         X, y = draw(20, 3)
         data, reached = ll.Sample(X, y), []
-        with pytest.raises(ValueError, match="changed in place"), data.checked_once():
+
+        @data.checked_once()
+        def fit():
             X[3, 1] = 0
             reached.append(data.repeated(np.ones(20, int)).ols())
+
+        with pytest.raises(ValueError, match="changed in place"):
+            fit()
         assert reached
 
 

@@ -166,12 +166,12 @@ def test_exact_sees_what_floats_cannot(winner):
         )
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_exact_allows_for_the_rounding_of_the_data(seed, no_swaps):
-    X, y = correlated(16, 6, seed=seed)
-    X = np.round(400 * X).astype(int) + 2**62  # float64 keeps multiples of 1,024
-    found = ll.best_subset(ll.Sample(X, y), 3, exact=True)
-    assert found.support.tolist() == brute_force(oracles.moments(X, y), 3)[1]
+def test_exact_allows_for_the_rounding_of_the_data(no_swaps):
+    X, y = correlated(30, 6)
+    X = np.round(10**5 * (X + np.outer(y, [3, 3, 0, 0, 0, 0]))).astype(int)
+    X[:, 5] = X[:, 4] + 300 * y + np.arange(30) % 7
+    X += 2**62  # where float64 holds only multiples of 1,024
+    assert ll.best_subset(ll.Sample(X, y), 2, exact=True).support.tolist() == [4, 5]
 
 
 def test_repeated_and_constant_columns_cost_little(monkeypatch):
