@@ -88,6 +88,12 @@ class TestMoments:
         work()
         assert peak_memory(work) < 2e7
 
+    @pytest.mark.parametrize("exact", [False, True])
+    @pytest.mark.parametrize(("last", "reason"), [(3, "exhausted"), (4, "separated")])
+    def test_the_greedy_search_on_singular_ones(self, exact, last, reason):
+        data = ll.Moments([[1, 0, 1], [0, 1, 1], [1, 1, 2]], [2, 1, last])
+        assert ll.greedy_search(data, exact=exact).stop_reason == reason
+
     def test_given_numbers_are_kept_whole(self):
         third, tenth = Fraction(1, 3), Fraction(1, 10)
         S = [[1, third], [third, 2**60 + 1]]

@@ -9,6 +9,7 @@ from .._data.base import Data
 from .._data.conditioning.selection import Selection, rounded
 from .._data.gaussian import Gaussian
 from .._data.read import read_data
+from .._data.sample import Sample
 from .._data.validation import read_count, read_number
 from .._display import Displayed, coef_cells, coef_header, feature_label, short_table
 from .._types import Array, Number
@@ -134,7 +135,7 @@ def greedy_search(
     data.require_unchanged()
     steps = data.shape[1] if max_features is None else max_features
     selection = data.selection(exact, 0 if tau > 0 else steps)
-    stop_reason = _select(selection, tau, max_features)
+    stop_reason = _select(data, selection, tau, max_features)
     prefixes = selection.prefix_coefs()
     coef, exact_coef = selection.direction(prefixes)
     return Search(
@@ -149,13 +150,15 @@ def greedy_search(
     )
 
 
-def _select(selection: Selection, tau: Number, max_features: int | None) -> str:
+def _select(
+    data: Data, selection: Selection, tau: Number, max_features: int | None
+) -> str:
     """Take features until a stopping rule holds, and name the rule."""
     while not selection.separated:
         taken = len(selection.order)
         if taken == max_features:
             return "max_features"
-        if taken and selection.at_rank():
+        if taken and _lacks_rows(data, taken):
             return "rank"
         step = selection.best()
         if step is None:
@@ -164,3 +167,8 @@ def _select(selection: Selection, tau: Number, max_features: int | None) -> str:
             return "tau"
         selection.take(step)
     return "separated"
+
+
+def _lacks_rows(data: Data, taken: int) -> bool:
+    """Whether a sample has too few rows for another feature to have a finite gain."""
+    return isinstance(data, Sample) and data.distinct_rows <= taken + len(data.classes)

@@ -60,9 +60,6 @@ class ExactSelection(Selection):
         self._residuals: list[_Residual] = []
         self._compare_mixed_classes()
 
-    def at_rank(self) -> bool:
-        return self.data.distinct_rows <= len(self.order) + len(self.groups)
-
     def best(self) -> Step | None:
         if not self.open.any():
             return None

@@ -59,9 +59,6 @@ class FloatSelection(Selection):
         self._recipes = np.zeros((0, 0))
         self._separator = np.zeros(0)
 
-    def at_rank(self) -> bool:
-        return self.data.distinct_rows <= len(self.order) + len(self.groups)
-
     def best(self) -> Step | None:
         for j in range(self._screened, len(self.order)):
             self._screen.condition(self._factor.tdot(self._values[j]), self._offsets[j])

@@ -89,10 +89,6 @@ class Selection(ABC):
         """Whether no two classes are mixed."""
         return len(set(self.groups.tolist())) == len(self.groups)
 
-    def at_rank(self) -> bool:
-        """Whether there are too few rows for another feature to have a finite gain."""
-        return False
-
     def split(self, equal: Array) -> None:
         """Keep together only the classes that a (K, K) table calls equal."""
         self.groups = (equal & (self.groups == self.groups[:, None])).argmax(axis=1)
