@@ -1,8 +1,8 @@
 """Reproduces the published error rates with the default estimators.
 
 Prints the tables of docs/published.md, and exits with status 1 if one of our errors
-is more than half a point above the published one. The colon and prostate rows run
-when LASSOLDA_DATA names the folder that holds them.
+is more than half a point above the published one (for a baseline, a whole point). The
+colon and prostate rows run when LASSOLDA_DATA names the folder that holds them.
 """
 
 import argparse
@@ -26,13 +26,13 @@ from sklearn.model_selection import (
 import lassolda as ll
 from lassolda import models
 
-ALLOWANCE = 0.5
 ESTIMATORS = {
     "LassoLDA": ll.LassoLDA(),
     "DantzigLDA": ll.DantzigLDA(),
     "RoadLDA": ll.RoadLDA(),
     "GreedyLDA": ll.GreedyLDA(),
     'GreedyLDA(tau="cv")': ll.GreedyLDA(tau="cv"),
+    **{name: getattr(ll.baselines, name)() for name in ll.baselines.__all__},
     "ℓ1-logistic": GridSearchCV(
         LogisticRegression(l1_ratio=1, solver="liblinear", random_state=0),
         {"C": np.geomspace(0.015, 0.15, 8)},
@@ -51,6 +51,7 @@ class Row(NamedTuple):
     published: float
     replicates: int
     statistic: Callable = np.mean
+    allowance: float = 0.5
 
 
 def rows() -> Iterator[Row]:
@@ -75,6 +76,14 @@ def rows() -> Iterator[Row]:
     ]:
         for p, figure in zip([100, 200, 400, 800], figures, strict=True):
             yield Row(source, family(p), 400, "DantzigLDA", figure, 50)
+    for estimator, figures in [
+        ("FAIR", [24.92, 24.81, 24.50, 24.94]),
+        ("ShrunkenCentroids", [25.06, 25.02, 24.73, 25.24]),
+        ("Thresholded", [25.09, 25.40, 24.60, 25.37]),
+    ]:
+        for p, figure in zip([100, 200, 400, 800], figures, strict=True):
+            model = models.cai_liu_3(p)
+            yield Row("Cai, Liu 3", model, 400, estimator, figure, 20, allowance=1)
     for n, figure in [(200, 10.80), (400, 10.48), (1000, 10.23)]:
         yield Row("Tian, Feng 1", models.tian_feng_1(400), n, "LassoLDA", figure, 100)
     for r, figure in [(0, 6.0), (0.3, 4.2), (0.5, 2.0)]:
@@ -153,7 +162,7 @@ def simulated_table(journal: Path, jobs: int | None) -> int:
         setting = [row.source, row.n, f"{row.model.p:,}", row.estimator, row.replicates]
         errors = percentages(journal, str(setting), simulated_errors, row, jobs)
         difference = row.statistic(errors) - row.published
-        met = difference <= ALLOWANCE  # False also if a fit failed
+        met = difference <= row.allowance  # False also if a fit failed
         missed += not met
         show(
             *setting,
@@ -191,9 +200,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, help="processes, as in joblib")
     arguments = parser.parse_args()
     missed = simulated_table(arguments.journal, arguments.jobs)
-    print(
-        f"\n{missed} rows are more than {ALLOWANCE} points above the published one.\n"
-    )
+    print(f"\n{missed} rows are too far above the published one.\n")
     if "LASSOLDA_DATA" in os.environ:
         real_table(arguments.journal, arguments.jobs)
     else:

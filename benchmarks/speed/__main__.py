@@ -13,6 +13,7 @@ for variable in "OMP", "OPENBLAS", "NUMBA", "RAYON":
 import designs  # noqa: E402
 import interfaces  # noqa: E402
 import solvers  # noqa: E402
+import tuning  # noqa: E402
 
 JOBS = {
     solvers.path: [
@@ -39,6 +40,10 @@ JOBS = {
     solvers.blocks: ["ar 100x2000", "factor 200x10000", "srbct", "ar 200x10000 K4"],
     solvers.greedy: ["colon", "ar 200x100000", "equi 200x100000 F"],
     solvers.exact: ["prostate"],
+    tuning.wide: ["colon", "prostate", "leukemia", "factor 300x10000"],
+    tuning.tall: ["ar 200000x50", "factor 200000x50 F", "ar 20000x500"],
+    tuning.tall_memory: ["ar 1000000x50", "ar 200000x50 K10"],
+    tuning.averaged: ["prostate"],
     interfaces.growth: ["ar 200x10000", "ar 200x100000"],
     interfaces.start: ["colon"],
     interfaces.around: ["factor 200x20000"],

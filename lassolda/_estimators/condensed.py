@@ -5,39 +5,43 @@ scatter, and so does the judging of a direction. Any p + K rows with those momen
 serve as well as the original ones, and so cross-validation costs nothing more in n.
 """
 
+from contextlib import suppress
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
+from scipy.fft import idct
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from .._data.sample import Sample
 from .._types import Array, Matrix
-from .folds import Split
+from .folds import Fold, Split, fold_of
 
 
-def condensed(data: Sample, splits: list[Split]) -> tuple[Sample, list[Split]]:
-    """A sample and splits with the same moments: much smaller ones, or those given."""
-    (rows, p), X = data.shape, data.given
-    size = (len(splits) + 1) * (p + len(data.classes)) * p
-    if rows < 1000 or 4 * size > X.size or not _is_partition(data, splits):
-        return data, splits
-    X = X.tocsr() if sparse.issparse(X) else X
-    never_held = data.weights > 0
-    for _, test in splits:
-        never_held[test] = False
-    parts = [test for _, test in splits] + [np.flatnonzero(never_held)]
-    try:
-        found = [_equivalent_rows(X, data, part) for part in parts if len(part)]
-    except FloatingPointError:
-        return data, splits
-    values, codes, weights = map(np.concatenate, zip(*found, strict=True))
-    values[:, data.deviations == 0] = 0
-    small = Sample(
-        values, data.classes[codes], weights, feature_names=data.feature_names
-    )
-    part = np.repeat(np.arange(len(found)), [len(block[1]) for block in found])
-    held = part == np.arange(len(splits))[:, None]
-    return small, [(np.flatnonzero(~out), np.flatnonzero(out)) for out in held]
+class _Part(NamedTuple):
+    """Some rows' class weights (K,), class means (K, p) and pooled scatter (p, p)."""
+
+    masses: Array
+    means: Array
+    scatter: Array
+
+
+class _PrecisionLost(ArithmeticError):
+    """A scatter has half the digits of the rows, which here is too few."""
+
+
+def condensed(
+    data: Sample, splits: list[Split], allowed: bool
+) -> tuple[Sample, list[Fold]]:
+    """A sample and folds with the moments of those given: far smaller, if it pays."""
+    rows, p = data.shape
+    size = 3 * (len(splits) + 1) * (p + len(data.classes)) * p
+    pays = rows >= 1000 and size < data.given.size
+    if allowed and pays and _is_partition(data, splits):
+        with suppress(_PrecisionLost):
+            return _condense(data, [test for _, test in splits])
+    return data, [fold_of(data, train, test, test) for train, test in splits]
 
 
 def _is_partition(data: Sample, splits: list[Split]) -> bool:
@@ -54,60 +58,90 @@ def _is_partition(data: Sample, splits: list[Split]) -> bool:
     )
 
 
-def _equivalent_rows(X: Matrix, data: Sample, rows: Array) -> tuple[Array, ...]:
-    """Values, classes and weights: the class means, with rows around the heaviest."""
-    codes = data.codes[rows]
-    masses = np.bincount(codes, data.weights[rows])
-    present = np.argsort(masses)[np.count_nonzero(masses == 0) :]
-    scatter = np.zeros((X.shape[1],) * 2)
-    means = [_accumulate(X, data.weights, rows[codes == k], scatter) for k in present]
-    root = _root(scatter, data.offsets * data.scale * masses.sum() ** 0.5)
-    # A reflection turns r rows into r + 1 that sum to zero, with the same products.
-    count, total = len(root) + 1, root.sum(axis=0)
-    spread = np.vstack([root - total / (count + count**0.5), -total / count**0.5])
-    share = masses[present[-1]] / count
+def _condense(data: Sample, tests: list[Array]) -> tuple[Sample, list[Fold]]:
+    X = data.given.tocsr() if sparse.issparse(data.given) else data.given
+    never_held = data.weights > 0
+    never_held[np.concatenate(tests)] = False
+    parts = [_measure(X, data, rows) for rows in [*tests, np.flatnonzero(never_held)]]
+    folds = []
+    for f, test in enumerate(tests):
+        others = _pooled(parts[:f] + parts[f + 1 :])
+        whole, (train, held) = _sample(data, [others, parts[f]])
+        folds.append(fold_of(whole, train, held, test))
+    return _sample(data, [_pooled(parts)])[0], folds
+
+
+def _measure(X: Matrix, data: Sample, rows: Array) -> _Part:
+    def read(some: Array) -> Array:
+        block = X[some].toarray() if sparse.issparse(X) else X[some]
+        return block.astype(float, copy=False)
+
+    p, codes = X.shape[1], data.codes[rows]
+    masses = np.bincount(codes, data.weights[rows], len(data.classes))
+    means, scatter = np.zeros((len(masses), p)), np.zeros((p, p))
+    height = max(2**15 // p, 1024)
+    for k in np.flatnonzero(masses):
+        members, total = rows[codes == k], np.zeros(p)
+        # Starting from a member makes what is constant come out as exactly zero.
+        origin = read(members[[data.weights[members].argmax()]])[0]
+        for start in range(0, len(members), height):
+            some = members[start : start + height]
+            block, roots = read(some), np.sqrt(data.weights[some])
+            block -= origin
+            if (roots != 1).any():
+                block *= roots[:, None]
+            total += roots @ block
+            scatter += block.T @ block
+        scatter -= np.outer(total, total / masses[k])
+        means[k] = origin + total / masses[k]
+    return _Part(masses, means, scatter)
+
+
+def _pooled(parts: list[_Part]) -> _Part:
+    masses = np.array([part.masses for part in parts])
+    means, total = np.array([part.means for part in parts]), masses.sum(axis=0)
+    origins = means[masses.argmax(axis=0), range(len(total))]
+    shares = masses / np.where(total, total, 1)
+    pooled = origins + np.einsum("fk,fkp->kp", shares, means - origins)
+    between = np.concatenate((means - pooled) * np.sqrt(masses)[:, :, None])
+    within = sum(part.scatter for part in parts)
+    return _Part(total, pooled, within + between.T @ between)
+
+
+def _sample(data: Sample, parts: list[_Part]) -> tuple[Sample, list[Array]]:
+    """One sample, and for each part some of its rows that have the part's moments."""
+    found = [_rows(part, data.offsets * data.scale) for part in parts]
+    values, codes, weights = map(np.concatenate, zip(*found, strict=True))
+    values[:, data.deviations == 0] = 0
+    names, ends = data.feature_names, np.cumsum([len(one[1]) for one in found])
+    sample = Sample(values, data.classes[codes], weights, feature_names=names)
+    return sample, np.split(np.arange(len(codes)), ends[:-1])
+
+
+def _rows(part: _Part, offsets: Array) -> tuple[Array, Array, Array]:
+    """Values, classes and weights: each class's mean, with rows around the heaviest."""
+    masses, means, scatter = part
+    *lighter, heaviest = np.argsort(masses)[np.count_nonzero(masses == 0) :]
+    count, root = len(scatter) + 2, _root(scatter / masses.sum(), offsets)
+    # An orthogonal map that leaves out the constant gives rows which sum to zero.
+    spread = idct(np.pad(root, [(1, 0), (0, 0)]), n=count, axis=0, norm="ortho")
+    share = masses[heaviest] / count
+    around = means[heaviest] + spread * np.sqrt(masses.sum() / share)
     return (
-        np.vstack([*means[:-1], means[-1] + spread / share**0.5]),
-        np.append(present[:-1], [present[-1]] * count),
-        np.append(masses[present[:-1]], [share] * count),
+        np.vstack([means[lighter], around]),
+        np.array(lighter + [heaviest] * count),
+        np.append(masses[lighter], [share] * count),
     )
 
 
-def _accumulate(X: Matrix, weights: Array, rows: Array, scatter: Array) -> Array:
-    """The mean of some rows. Their scatter about it is added to `scatter`."""
-
-    def read(part: Array) -> Array:
-        block = X[part]
-        return np.asarray(block.toarray() if sparse.issparse(X) else block, dtype=float)
-
-    # Starting from a member makes what is constant come out as exactly zero.
-    member = read(rows[[weights[rows].argmax()]])[0]
-    total, height = np.zeros(X.shape[1]), max(2**16 // X.shape[1], 1024)
-    for start in range(0, len(rows), height):
-        part = rows[start : start + height]
-        block, roots = read(part), np.sqrt(weights[part])
-        block -= member
-        if (roots != 1).any():
-            block *= roots[:, None]
-        total += roots @ block
-        scatter += block.T @ block
-    shift = total / weights[rows].sum()
-    scatter -= np.outer(total, shift)
-    return member + shift
-
-
-def _root(scatter: Array, offsets: Array) -> Array:
-    """An R of full row rank with RᵀR = scatter, whatever the columns' units.
-
-    A scatter has half the digits of the rows. If it has lost a direction in which the
-    class `offsets` differ, that direction would seem to separate, and this raises.
-    """
-    units = np.sqrt(np.maximum(scatter.diagonal(), 0))
+def _root(covariance: Array, offsets: Array) -> Array:
+    """An R of full row rank with RᵀR = covariance, whatever the columns' units."""
+    units = np.sqrt(np.maximum(covariance.diagonal(), 0))
     divisors = np.where(units > 0, units, np.inf)
-    factor, order, rank, _ = dpstrf(scatter / divisors / divisors[:, None], tol=1e-11)
+    factor, order, rank, _ = dpstrf(covariance / divisors / divisors[:, None], tol=1e-8)
     root, gaps = np.triu(factor)[:rank], (offsets / divisors)[:, order - 1]
+    # A lost direction in which the class means differ would seem to separate them.
     explained = gaps[:, :rank] @ solve_triangular(root[:, :rank], root[:, rank:])
-    lost = (gaps[:, rank:] - explained)[:, units[order[rank:] - 1] > 0]
-    if np.abs(lost).max(initial=0) > 1e-11:
-        raise FloatingPointError
+    if np.abs(gaps[:, rank:] - explained).max(initial=0) > 1e-11:
+        raise _PrecisionLost
     return root[:, np.argsort(order)] * units

@@ -1,6 +1,6 @@
 """From a user's `cv` and `groups` to training samples and their held-out rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -58,7 +58,10 @@ def read_splits(cv: Any, data: Sample, groups: Any) -> list[Split]:
         count = read_count(5 if cv is None else cv, "cv", low=2)
         splits = _stratified(count, data, groups)
     else:
-        given = check_cv(cv).split(data.given, data.classes[data.codes], groups)
+        # A list of splits is read here, since scikit-learn's errors do not name cv.
+        given = cv
+        if hasattr(cv, "split") or not isinstance(cv, Iterable):
+            given = check_cv(cv).split(data.given, data.classes[data.codes], groups)
         splits = (_read_split(split, rows) for split in given)
     positive = data.weights > 0
     weighted = (
@@ -84,12 +87,10 @@ def require_splits(cv: Any, data: Sample, splits: list[Split]) -> None:
         )
 
 
-def fold_of(
-    data: Sample, train: Array, held: Array, test: Array, prepare: Callable[..., Sample]
-) -> Fold:
+def fold_of(data: Sample, train: Array, held: Array, test: Array) -> Fold:
     """The fold that trains on some rows of the data, which may repeat."""
     counts = np.bincount(train, minlength=data.shape[0])
-    return Fold(prepare(data.repeated(counts)), data, held, test)
+    return Fold(data.repeated(counts), data, held, test)
 
 
 def held_out_count(data: Sample, splits: list[Split]) -> float:
@@ -123,7 +124,10 @@ def _stratified(count: int, data: Sample, groups: Any) -> Iterator[Split]:
 
 def _read_split(split: Any, rows: int) -> Split:
     try:
-        train, test = (np.arange(rows)[list(part)] for part in split)
+        train, test = (
+            np.arange(rows)[part if len(part) else []]
+            for part in map(np.asarray, split)
+        )
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(
             f"cv has a split that does not fit the {rows} rows of X: {error}. Give "

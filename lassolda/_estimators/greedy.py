@@ -87,6 +87,7 @@ class GreedyLDA(TunedClassifier):
     def _refit(
         self, data: Sample, small: Sample, choice: Choice
     ) -> tuple[Array, Array]:
+        data = data if self.exact else small
         self.solution_ = greedy_search(data, self.tau_, choice.setting, self.exact)
         return self.solution_.coef, self.solution_.order
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from .._points import Points
 from .._problems.dantzig import DantzigProblem
 from .._problems.lasso import LassoProblem
 from .._problems.road import RoadProblem
+from .._results import Solution
 from .._types import Array
 from . import alphas
 from .tuned import COMMON, Choice, TunedClassifier
@@ -92,12 +94,10 @@ class PenalisedClassifier(TunedClassifier):
         self, data: Sample, small: Sample, choice: Choice
     ) -> tuple[Array, Array]:
         options, alpha = choice.family.labels, choice.setting
-        problem = light = self._pose(data, **options)
+        light = self._pose(small, **options)
+        self.solution_ = light.solve(alpha, self.solver)
         if small is not data:
-            light = self._pose(small, **options)
-            if isinstance(self.alpha, str) and alpha >= light.alpha_max:
-                alpha = problem.alpha_max  # the two differ by rounding
-        self.solution_ = problem.solve(alpha, self.solver)
+            self.solution_ = self._on_all_rows(self._pose(data, **options))
         self.alpha_, coef = self.solution_.alpha, self.solution_.coef
         self.direction_ = (coef.T / data.scale).T
         for name, value in options.items():
@@ -108,6 +108,17 @@ class PenalisedClassifier(TunedClassifier):
                 self.path_ = alphas.path_down_to(alpha, light, self.solver)
                 points = alphas.points_of(self.path_)
         return coef, alphas.order_of_entry(points)
+
+    def _on_all_rows(self, problem: Any) -> Solution:
+        """`solution_`, found on condensed rows, once the data itself certifies it."""
+        found = self.solution_
+        proof = problem.certify(found.coef, found.alpha)
+        if not proof.ok:
+            return problem.solve(found.alpha, self.solver)
+        return replace(found, certificate=proof, dual=self._dual(problem.data, found))
+
+    def _dual(self, data: Sample, found: Solution) -> Array:
+        return found.dual
 
 
 class ProblemLDA(PenalisedClassifier):
@@ -213,6 +224,11 @@ class LassoLDA(PenalisedClassifier):
 
     def _needs_rows(self) -> bool:
         return self.loss is not None
+
+    def _dual(self, data: Sample, found: Solution) -> Array:
+        """The residual, which has an entry for each row."""
+        fitted = data.design.centre(data.design.matrix @ (found.coef.T / data.scale).T)
+        return np.subtract(data.Y.reshape(fitted.shape), fitted, out=fitted)
 
     def _pose(self, data: Sample, **options: Any) -> Any:
         constraints = _in_given_units(self.constraints, data)

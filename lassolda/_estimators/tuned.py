@@ -1,6 +1,7 @@
 """The steps of every classifier's `fit`: read, cross-validate, refit and calibrate."""
 
 from contextlib import suppress
+from copy import copy
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -107,9 +108,10 @@ class TunedClassifier(RuleClassifier):
         cross-validated, and the classifier need not be fitted.
         """
         data, count = self._prepared(data), validation.read_count(count, "count", low=0)
-        family = self._sparse_to_dense(data)
-        *_, settings = capped(family, data, count)
-        coef = family.start(data)(settings[-1:]).dense(0, data.shape[1])
+        with data.checked_once():
+            family = copy(self).set_params(max_features=count)._sparse_to_dense(data)
+            *_, settings = capped(family, data, count)
+            coef = family.start(data)(settings[-1:]).dense(0, data.shape[1])
         return (coef / data.scale[:, None]).reshape(data.coef_shape)
 
     def _families(self, data: Sample) -> list[Family]:
@@ -127,7 +129,7 @@ class TunedClassifier(RuleClassifier):
 
         `small` has the moments of `data`, and may have far fewer rows.
         """
-        points = choice.family.start(data)(np.array([choice.setting]))
+        points = choice.family.start(small)(np.array([choice.setting]))
         return points.dense(0, data.shape[1]), np.empty(0, dtype=int)
 
     def _setting(self) -> str:
@@ -185,11 +187,8 @@ class TunedClassifier(RuleClassifier):
         if tuned:
             folds.require_splits(self.cv, data, splits)
             loss = losses.read_loss(self.scoring, X, data, priors)
-        small, parts = (data, splits) if self._needs_rows() else condensed(data, splits)
-        made = [
-            folds.fold_of(small, train, held, test, self._prepared)
-            for (train, held), (_, test) in zip(parts, splits, strict=True)
-        ]
+        small, made = condensed(data, splits, not self._needs_rows())
+        made = [fold._replace(train=self._prepared(fold.train)) for fold in made]
         count = folds.held_out_count(data, splits)
         return small if small is data else self._prepared(small), CrossValidation(
             data, made, count, priors, loss, self.calibrate, self.n_jobs
@@ -217,19 +216,21 @@ class TunedClassifier(RuleClassifier):
 
     def _best(self, trials: list[Trial], study: CrossValidation) -> Choice:
         """Set `cv_results_` and the indices into it."""
-        self.cv_results_ = results = _tabulate(self._setting(), trials, study)
+        self.cv_results_ = results = tabulate(self._setting(), trials, study)
         mean, family = results["mean_loss"], results["family"]
         if np.isnan(mean).all():
             raise ValueError(f"scoring={self.scoring!r} gave NaN. Choose another.")
+        signal = calibration.is_signal(study.data, study.count, results["evidence"])
+        used = results["mean_size"] > 0
+        if study.loss is None and used.any():
+            # One test decides whether to select anything, and the loss then how much.
+            mean = np.where(used if signal else np.arange(len(mean)) == 0, mean, np.nan)
         best = np.nanargmin(mean)
         # Losses that differ by rounding are ties, and go to the earlier candidate.
         bar = mean[best] + 1e-10 * max(abs(mean[best]), np.nanmax(mean) - mean[best])
         best = np.argmax(mean <= bar)
-        near = (mean <= bar + results["se_loss"][best]) & (family == family[best])
-        simple = np.argmax(near)
-        signal = calibration.is_signal(study.data, study.count, results["evidence"])
-        if study.loss is None and not signal:
-            best = simple = np.intp(0)
+        near = results["mean_loss"] <= bar + results["se_loss"][best]
+        simple = np.argmax(near & (family == family[best]))
         self.one_se_index_ = int(simple)
         self.best_index_ = int(simple if self.one_se else best)
         candidate = [c for trial in trials for c in trial.candidates][self.best_index_]
@@ -247,6 +248,32 @@ class TunedClassifier(RuleClassifier):
         self._description = Description(means, data.deviations[support] * scale, entry)
 
 
+class PlainClassifier(TunedClassifier):
+    """A method on standardised columns that has only the settings common to all."""
+
+    standardize = True
+
+    def __init__(
+        self,
+        priors: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        one_se: bool = False,
+        n_jobs: int | None = None,
+        calibrate: bool = True,
+        max_features: int | None = None,
+    ) -> None:
+        self.priors, self.calibrate, self.max_features = priors, calibrate, max_features
+        self.cv, self.scoring, self.one_se, self.n_jobs = cv, scoring, one_se, n_jobs
+
+    def _setting(self) -> str:
+        return "features"
+
+    def _most(self, data: Sample) -> int:
+        p = data.shape[1]
+        return p if self.max_features is None else min(self.max_features, p)
+
+
 def _run_all(study: CrossValidation, families: list[Family]) -> list[Trial]:
     """A trial for each family. One that is infeasible is left out, unless all are."""
     trials = []
@@ -259,7 +286,8 @@ def _run_all(study: CrossValidation, families: list[Family]) -> list[Trial]:
     return trials
 
 
-def _tabulate(setting: str, trials: list[Trial], study: CrossValidation) -> Results:
+def tabulate(setting: str, trials: list[Trial], study: CrossValidation) -> Results:
+    """A row for each candidate of each trial."""
     family = np.repeat(np.arange(len(trials)), [len(trial.sizes) for trial in trials])
     settings = [one.setting for trial in trials for one in trial.candidates]
     results = Results({setting: np.array(settings), "family": family})

@@ -187,7 +187,7 @@ class CrossValidation:
         several = effective_n_jobs(self.n_jobs) > 1
         with threadpool_limits(1) if several and threads else nullcontext():
             found = Parallel(self.n_jobs, prefer="threads" if threads else None)(
-                delayed(_fit_fold)(self.folds[f], directions, settings)
+                delayed(_attempt)(self.folds[f], directions, settings)
                 for f, directions in started.items()
             )
         return dict(zip(started, found, strict=True))
@@ -219,10 +219,11 @@ class CrossValidation:
     def _has_turned(self, trial: Trial) -> bool:
         """Whether the loss has stopped falling, and far denser models did no better."""
         loss = np.nan_to_num(self.summarize(np.array(trial.losses))[0])
-        if len(loss) <= 4 or loss[-4:].min() < loss[:-4].min() - np.ptp(loss) / 1000:
+        trifle = np.ptp(loss) / (10 * self.count)
+        if len(loss) <= 4 or loss[-4:].min() < loss[:-4].min() - trifle:
             return False
         train = self.folds[0].train
-        most = min(int(np.count_nonzero(train.deviations)), train.distinct_rows / 2)
+        most = min(0.8 * np.count_nonzero(train.deviations), train.distinct_rows / 2)
         enough = 2 * trial.sizes[loss.argmin()] + trial.family.patience
         return bool(trial.sizes[-1] >= min(enough, most))
 
@@ -273,11 +274,16 @@ def _edge(directions: Directions, inside: float, outside: float, most: int) -> A
     return found
 
 
-def _fit_fold(fold: Fold, directions: Directions, settings: Array) -> Fits | Exception:
+def _attempt(fold: Fold, directions: Directions, settings: Array) -> Fits | Exception:
     try:
-        features, values = directions(settings).trimmed()
+        return fit_fold(fold, directions(settings))
     except (InfeasibleError, SolverError) as error:
         return error
+
+
+def fit_fold(fold: Fold, directions: Points) -> Fits:
+    """LDA on each projection of the training rows, and how the others fare under it."""
+    features, values = directions.trimmed()
     train, codes, shares = fold.train, fold.whole.codes, fold.train.design.shares
     # A fold that lacks a class has a coordinate less.
     missing = len(fold.whole.classes) - 1 - values.shape[2]
