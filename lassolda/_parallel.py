@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -22,7 +22,10 @@ def run_all(
     tasks = (delayed(_run)(function, job, asdict(limits)) for job in jobs)
     # Workers that are threads share one limit, and might not restore it in order.
     with threadpool_limits(1):
-        results = Parallel(n_jobs, return_as="generator")(tasks)
+        if effective_n_jobs(n_jobs) == 1:  # setting the limit again costs milliseconds
+            results = (function(*job) for job in jobs)
+        else:
+            results = Parallel(n_jobs, return_as="generator")(tasks)
         return list(tqdm(results, total=len(jobs), unit=unit, disable=not progress))
 
 

@@ -1,7 +1,8 @@
 """Steps for a Pipeline that prepare a table of features for LDA."""
 
+from copy import copy
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from ._covariates import effects
 from ._data.validation import (
     column_names,
     name_column,
@@ -19,9 +21,6 @@ from ._data.validation import (
     require_same_order,
 )
 from ._types import Array
-
-# A combination of covariates with less than this share of their spread has none.
-_NEGLIGIBLE = 1e-8
 
 
 class _Preparation(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -33,8 +32,8 @@ class _Preparation(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return tags
 
     # scikit-learn's own bookkeeping refuses names that repeat, as those of genes do.
-    def _remember_columns(self, X: Any) -> None:
-        self.n_features_in_, self._names = X.shape[1], column_names(X)
+    def _remember_columns(self, count: int, names: Array | None) -> None:
+        self.n_features_in_, self._names = count, names
         self.__dict__.pop("feature_names_in_", None)
         if self._names is not None and all(isinstance(n, str) for n in self._names):
             self.feature_names_in_ = self._names
@@ -60,9 +59,9 @@ class _Preparation(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 class AdjustCovariates(_Preparation):
     """Remove the effects of covariates, such as batch or age, and drop their columns.
 
-    Each feature is regressed on the covariates Z, with both centred within classes,
-    so a covariate that goes with the class takes none of the classes' difference
-    away. With C the slopes and z̄ the training mean, the result is X − (Z − z̄)C.
+    The result is X − (Z − z̄)C, where Z holds the covariates and z̄ their training mean.
+    C is from regressing each feature on Z beside the class, so a covariate that goes
+    with the class does not take the classes' real difference away.
 
     A missing feature is left out of its regression and stays missing, so impute
     afterwards. A missing number among the covariates counts as their mean. A data
@@ -75,6 +74,12 @@ class AdjustCovariates(_Preparation):
         type "category", gets an effect for each of its levels.
     categorical : name, position, or a list of them
         Covariates whose numbers are labels, such as batches 1, 2 and 3.
+    shrink : bool
+        Shrink the class's effect in each regression, by empirical Bayes over all the
+        features. If False, C is from least squares with X and Z centred within
+        classes, as in TULIP. That writes a covariate which goes with the class into
+        the features that differ by chance, and a classifier of wide data then predicts
+        from it. The two agree where the classes have the same mean covariates.
 
     Attributes
     ----------
@@ -97,11 +102,19 @@ class AdjustCovariates(_Preparation):
     3   8.0
     """
 
-    def __init__(self, columns: Any, categorical: Any = ()) -> None:
-        self.columns, self.categorical = columns, categorical
+    __metadata_request__fit: ClassVar = {"groups": True}
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the effects from X of shape (n, covariates + p) and labels y."""
+    def __init__(
+        self, columns: Any, categorical: Any = (), shrink: bool = True
+    ) -> None:
+        self.columns, self.categorical, self.shrink = columns, categorical, shrink
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Learn the effects from X of shape (n, covariates + p) and labels y.
+
+        Rows that share a value of `groups`, such as a patient, count once as evidence
+        that a feature differs between the classes.
+        """
         require_same_order(X, y, "y")
         X = _read_table(X)
         labelled = _positions(X, self.categorical)
@@ -116,11 +129,10 @@ class AdjustCovariates(_Preparation):
         complete = ~np.isnan(Z).any(axis=1)
         if not complete.any():
             raise ValueError("Every row lacks a covariate. Impute or drop that column.")
-        Z, features, codes = Z[complete], features[complete], codes[complete]
-        basis = _orthonormal_basis(Z)
-        self._require_unconfounded(Z @ basis, codes)
-        coef = basis @ _slopes(Z @ basis, features, codes)
-        self._remember_columns(X)
+        rows = Z, features, codes, read_groups(groups, X)
+        Z, features, codes, units = (values[complete] for values in rows)
+        coef = effects(Z, features, codes, units, self.shrink)
+        self._remember_columns(X.shape[1], column_names(X))
         self.levels_, self.mean_, self.coef_ = levels, Z.mean(axis=0), coef
         return self
 
@@ -128,23 +140,30 @@ class AdjustCovariates(_Preparation):
         """The adjusted features, of shape (n, p)."""
         X = self._read_like_fitted(X)
         others = _others(X, self.levels_)
-        effects = np.nan_to_num(_encoded(X, self.levels_) - self.mean_) @ self.coef_
-        return _like(X, _read_numbers(X, others) - effects, others)
+        shifts = np.nan_to_num(_encoded(X, self.levels_) - self.mean_) @ self.coef_
+        return _like(X, _read_numbers(X, others) - shifts, others)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the columns that are not covariates."""
         names = super().get_feature_names_out(input_features)
         return np.delete(names, list(self.levels_))
 
-    def _require_unconfounded(self, orthonormal: Array, codes: Array) -> None:
-        within = np.linalg.svdvals(_centred_within(orthonormal, codes))
-        if (within < _NEGLIGIBLE).any():
-            raise ValueError(
-                f"The covariates {self.columns!r} are confounded with the class: some "
-                "combination of them varies between classes and not within any, so "
-                "its effect cannot be told from theirs. Drop a covariate or merge "
-                "levels, or add samples until the classes share batches."
-            )
+    def panel(self, features: Any) -> Self:
+        """The same adjustment, for a table of the covariates and then these features.
+
+        `features` is a mask or positions among the features that come out, such as a
+        classifier's `get_support()`.
+        """
+        check_is_fitted(self)
+        others = np.delete(np.arange(self.n_features_in_), list(self.levels_))
+        kept = [*self.levels_, *others[features]]
+        other = copy(self)
+        other.levels_ = dict(enumerate(self.levels_.values()))
+        other.coef_ = self.coef_[:, features]
+        other._remember_columns(
+            len(kept), None if self._names is None else self._names[kept]
+        )
+        return other
 
 
 class RankNormalizer(_Preparation):
@@ -184,7 +203,7 @@ class RankNormalizer(_Preparation):
                 f"X has no value in {name_column(column_names(X), j)} for the largest "
                 f"class, {classes.tolist()[largest]!r}. Impute or drop the column."
             )
-        self._remember_columns(X)
+        self._remember_columns(X.shape[1], column_names(X))
         self.reference_class_, self.reference_ = classes[largest], reference
         return self
 
@@ -200,6 +219,22 @@ class RankNormalizer(_Preparation):
         tail = 1 / np.maximum(m, 2) ** 2
         scores = ndtri(np.clip(np.transpose(ranks) / m, tail, 1 - tail))
         return _like(X, np.where(np.isnan(features), np.nan, scores))
+
+
+def read_groups(groups: Any, X: Any) -> Array:
+    """The group of each row of X, numbered from 0. By default each is its own."""
+    n = X.shape[0]
+    if groups is None:
+        return np.arange(n)
+    require_same_order(X, groups, "groups")
+    if np.shape(groups) != (n,):
+        raise ValueError(
+            f"groups has shape {np.shape(groups)}, but needs shape ({n},)."
+        )
+    units, _ = pd.factorize(np.asarray(groups, dtype=object))
+    for row in np.flatnonzero(units < 0)[:1]:
+        raise ValueError(f"groups is missing in row {row}. Give that row a group.")
+    return units
 
 
 def _read_table(X: Any) -> Any:
@@ -295,37 +330,3 @@ def _encoded(X: Any, levels: dict[int, Any]) -> Array:
             )
         blocks.append(codes[:, None] == np.arange(len(known)))
     return np.hstack(blocks)
-
-
-def _orthonormal_basis(Z: Array) -> Array:
-    """B such that the centred ZB has orthonormal columns, whatever Z's units."""
-    ranges = np.ptp(Z, axis=0)
-    ranges[ranges <= 1e-12 * np.abs(Z).max(axis=0)] = np.inf  # constant to rounding
-    _, values, vectors = np.linalg.svd((Z - Z.mean(0)) / ranges, full_matrices=False)
-    kept = values > _NEGLIGIBLE
-    return (vectors[kept] / ranges / values[kept, None]).T
-
-
-def _slopes(Z: Array, X: Array, codes: Array) -> Array:
-    """Each column's regression on Z within classes, on the rows where it is known."""
-    known = ~np.isnan(X)
-    alike: dict[bytes, Any] = {}
-    for j in np.flatnonzero(known.any(axis=0)):
-        alike.setdefault(known[:, j].tobytes(), []).append(j)
-    slopes = np.zeros((Z.shape[1], X.shape[1]))
-    for columns in alike.values():
-        rows = known[:, columns[0]]
-        left, values, right = np.linalg.svd(
-            _centred_within(Z[rows], codes[rows]), full_matrices=False
-        )
-        inverse = right.T / np.where(values > _NEGLIGIBLE, values, np.inf) @ left.T
-        centred = _centred_within(X[np.ix_(rows, columns)], codes[rows])
-        slopes[:, columns] = inverse @ centred
-    return slopes
-
-
-def _centred_within(values: Array, codes: Array) -> Array:
-    centred = values - values[0]  # so that a constant column becomes exactly zero
-    for code in np.unique(codes):
-        centred[codes == code] -= centred[codes == code].mean(axis=0)
-    return centred

@@ -10,6 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from sklearn.datasets import load_iris
 from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
 
 import lassolda as ll
 
@@ -89,12 +90,36 @@ def test_a_wide_path_draws_only_the_features_in_use(ax):
 def test_cv_draws_the_loss_and_the_choice(ax, estimator, tuned):
     results = estimator.fit(FRAME, LABELS).cv_results_
     assert ll.plot.cv(estimator, ax=ax) is ax
-    curve, chosen = ax.lines
-    assert np.array_equal(curve.get_xydata().T, [results[tuned], results["mean_loss"]])
+    count = len(set(results["family"]))
+    points = np.vstack([curve.get_xydata() for curve in ax.lines[:count]])
+    assert np.array_equal(points.T, [results[tuned], results["mean_loss"]])
+    chosen = ax.lines[count]
     assert chosen.get_xdata()[0] == getattr(
         estimator, f"{tuned}_", len(estimator.support_)
     )
     assert_as_typed(ax, [f"{len(estimator.support_)} features"])
+
+
+def test_cv_names_its_loss_and_marks_the_one_standard_error_choice(ax):
+    best = ll.LassoLDA(scoring="roc_auc").fit(X, y)
+    sparse = ll.LassoLDA(scoring="roc_auc", one_se=True).fit(X, y)
+    assert sparse.alpha_ > best.alpha_
+    _, *marks = ll.plot.cv(best, ax).lines
+    assert [mark.get_xdata()[0] for mark in marks] == [best.alpha_, sparse.alpha_]
+    assert ax.get_ylabel() == "Held-out −roc_auc"
+
+
+def test_cv_names_each_penalty(ax):
+    ll.plot.cv(ll.LassoLDA(penalty=["l1", "scad"]).fit(X, y), ax)
+    assert legend(ax)[:2] == ["l1", "scad"]
+
+
+def test_path_of_a_classifier_ends_at_its_solution(ax):
+    pipeline = make_pipeline(ll.RankNormalizer(), ll.LassoLDA()).fit(FRAME, LABELS)
+    ll.plot.path(pipeline, ax, named=1)
+    solution = pipeline[-1].solution_
+    end = [solution.alpha, solution.coef[NAMES.index(legend(ax)[0])]]
+    np.testing.assert_allclose(ax.lines[1].get_xydata()[-1], end)
 
 
 @pytest.mark.parametrize("exact", [False, True])
@@ -132,6 +157,54 @@ def test_scores_of_several_classes_are_discriminant_coordinates(ax):
     ll.plot.scores(fitted, flowers, species, ax)
     points = np.vstack([line.get_xydata() for line in ax.lines])
     np.testing.assert_allclose(points, fitted.transform(flowers))
+
+
+def test_out_of_fold_scores_do_not_flatter():
+    noise, labels = np.random.default_rng(0).normal(size=(100, 300)), np.arange(100) % 2
+    pipeline = make_pipeline(ll.RankNormalizer(), ll.LassoLDA(0.03)).fit(noise, labels)
+
+    def overlap(rows):
+        ax = ll.plot.scores(pipeline, rows, labels, Figure().subplots())
+        counts = [patch.get_data().values for patch in ax.patches]
+        assert np.sum(counts) == 100
+        return np.minimum(*counts).sum()
+
+    assert overlap(noise) == 0
+    assert overlap(None) > 20
+
+
+def test_out_of_fold_coordinates_are_those_of_the_fold(ax):
+    flowers, species = load_iris(return_X_y=True)
+    everything = [(np.arange(150), np.arange(100))]
+    fitted = ll.LassoLDA(0.05, cv=everything).fit(flowers, species)
+    ll.plot.scores(fitted, y=species, ax=ax)
+    points = np.vstack([line.get_xydata() for line in ax.lines])
+    np.testing.assert_allclose(points, fitted.transform(flowers[:100]), atol=1e-8)
+
+
+def test_stability_draws_frequencies_by_sign(ax):
+    found = ll.stability(
+        ll.LassoLDA(),
+        FRAME,
+        LABELS,
+        false_positives=3,
+        pairs=10,
+        progress=False,
+        max_features=4,
+    )
+    assert ll.plot.stability(found, ax) is ax
+    names = [tick.get_text() for tick in ax.get_yticklabels()]
+    drawn = {
+        names[round(bar.get_center()[1])]: (kind, bar.get_width())
+        for kind, bars in zip(legend(ax), ax.containers, strict=False)
+        for bar in bars
+    }
+    assert drawn[NAMES[0]] == ("Stable, positive", 1)
+    assert {name: width for name, (_, width) in drawn.items()} == dict(
+        found.frequencies[found.frequencies > 0]
+    )
+    assert ax.lines[0].get_xdata()[0] == found.threshold
+    assert_as_typed(ax, names)
 
 
 def test_a_classifier_with_no_features_can_be_plotted():
@@ -195,6 +268,10 @@ def test_bad_input_is_named(study):
         ll.plot.greedy(ll.GreedyLDA())
     with pytest.raises(ValueError, match="199 labels"):
         ll.plot.scores(DATA.rule(MODEL.beta), X, y[1:])
+    with pytest.raises(ValueError, match="no out-of-fold scores"):
+        ll.plot.scores(DATA.rule(MODEL.beta), y=y)
+    with pytest.raises(TypeError, match=r"lassolda\.stability"):
+        ll.plot.stability(ll.LassoLDA())
     with pytest.raises(ValueError, match="no column 'risk'"):
         ll.plot.study(study, "risk")
     with pytest.raises(ValueError, match="same p"):

@@ -54,7 +54,9 @@ FORMS = {
 @pytest.mark.parametrize(("X", "columns", "categorical"), FORMS.values(), ids=FORMS)
 def test_adjustment_is_least_squares_beside_the_class(X, columns, categorical):
     before = pickle.dumps(np.asarray(X))
-    adjusted = ll.AdjustCovariates(columns, categorical).fit_transform(X, y)
+    adjusted = ll.AdjustCovariates(columns, categorical, shrink=False).fit_transform(
+        X, y
+    )
     np.testing.assert_allclose(np.asarray(adjusted), by_least_squares(GENES))
     assert pickle.dumps(np.asarray(X)) == before
     if hasattr(X, "columns"):
@@ -67,24 +69,68 @@ def test_missing_features_are_left_out_and_stay_missing(dtype):
     genes = np.where(np.random.default_rng(1).random((60, 4)) < 0.2, np.nan, GENES)
     X = FRAME.copy()
     X[["g0", "g1", "g2", "g3"]] = genes
-    step = ll.AdjustCovariates(["age", "batch"])
+    step = ll.AdjustCovariates(["age", "batch"], shrink=False)
     adjusted = step.fit_transform(X.astype({"g1": dtype}), y)
     np.testing.assert_allclose(adjusted, by_least_squares(genes))
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_noise_does_not_learn_a_batch_that_goes_with_the_class(copies):
+    rng, patients = np.random.default_rng(4), np.repeat(np.arange(80), copies)
+    labels, batch = np.arange(80) % 2, np.arange(80) % 2 ^ (np.arange(80) < 20)
+    genes = rng.normal(size=(80, 1000))
+    genes[:, 0] += 5 * labels
+    X = np.c_[batch, genes][patients]
+    blank = np.c_[[0, 1], np.zeros((2, 1000))]
+
+    def measure(shrink):
+        step = ll.AdjustCovariates(0, shrink=shrink).fit(X, labels[patients], patients)
+        adjusted = step.transform(X)
+        delta = (2 * labels[patients] - 1) @ adjusted / (40 * copies)
+        left = np.diff(step.transform(blank), axis=0)[0]  # each true effect is 0
+        return np.corrcoef(delta[1:], left[1:])[0, 1], delta[0]
+
+    (leak, gap), (plain_leak, plain_gap) = measure(True), measure(False)
+    assert abs(leak) < 0.1 < 0.4 < plain_leak
+    assert gap == pytest.approx(plain_gap, rel=0.01)
+
+
+def test_shrinking_changes_nothing_in_a_balanced_design():
+    X = np.c_[np.arange(60) // 30, GENES]
+    first, second = (
+        ll.AdjustCovariates(0, shrink=s).fit_transform(X, y) for s in (0, 1)
+    )
+    np.testing.assert_allclose(first, second)
+
+
+@pytest.mark.parametrize("features", [[3, 1], np.array([True, False, True, False])])
+def test_a_panel_adjusts_its_own_features_alike(features):
+    step = ll.AdjustCovariates(["batch", "age"]).fit(FRAME, y)
+    expected = step.transform(FRAME).iloc[:, features]
+    found = step.panel(features).transform(FRAME[["batch", "age", *expected]])
+    pd.testing.assert_frame_equal(found, expected)
+
+
 def test_new_rows_are_adjusted_one_at_a_time():
-    step = ll.AdjustCovariates(["age", "batch"]).fit(FRAME, y)
+    step = ll.AdjustCovariates(["age", "batch"], shrink=False).fit(FRAME, y)
     row = step.transform(FRAME.iloc[[7]])
     np.testing.assert_allclose(row, by_least_squares(GENES)[[7]])
     assert row.index.tolist() == [52]
     assert step.get_feature_names_out().tolist() == row.columns.tolist()
 
 
+def test_wide_data_is_adjusted_alike_in_every_block():
+    X = np.c_[AGE, BATCH, np.tile(GENES, 3000)]
+    adjusted = ll.AdjustCovariates([0, 1], 1, shrink=False).fit_transform(X, y)
+    np.testing.assert_allclose(adjusted, np.tile(by_least_squares(GENES), 3000))
+
+
 def test_a_constant_feature_stays_constant():
     adjusted = ll.AdjustCovariates(["age", "batch"]).fit_transform(
-        FRAME.assign(c=0.1), y
+        FRAME.assign(c=0.1, empty=np.nan), y
     )
     assert (adjusted.c == 0.1).all()
+    assert adjusted["empty"].isna().all()
 
 
 def test_a_gene_that_marks_the_batch_is_no_longer_chosen():
@@ -118,7 +164,7 @@ def test_bad_covariates_are_named(X, columns, message):
 
 
 def test_new_levels_and_moved_columns_are_refused():
-    step = ll.AdjustCovariates(["age", "batch"]).fit(FRAME, y)
+    step = ll.AdjustCovariates(["age", "batch"], shrink=False).fit(FRAME, y)
     with pytest.raises(ValueError, match="'z' in row 0, which is not a level"):
         step.transform(FRAME.assign(batch="z"))
     with pytest.raises(ValueError, match="same order"):
@@ -167,7 +213,7 @@ def test_a_missing_age_counts_as_the_mean():
 @pytest.mark.parametrize("names", [["a", "a", "b", "a"], [3, 2, 1, 0]])
 def test_names_may_repeat_or_be_numbers(names):
     X = pd.DataFrame(GENES, columns=names).assign(age=AGE, batch=FRAME.batch.array)
-    adjusted = ll.AdjustCovariates(["age", "batch"]).fit_transform(X, y)
+    adjusted = ll.AdjustCovariates(["age", "batch"], shrink=False).fit_transform(X, y)
     np.testing.assert_allclose(adjusted, by_least_squares(GENES))
     assert ll.RankNormalizer().fit_transform(adjusted, y).columns.tolist() == names
 

@@ -14,7 +14,12 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.35", "linewidth": 0.9, "linestyle": "--"}
 MARKERS = "os^DvPX<>*"
 DASHES = ["-", "--", "-.", ":"]
-TUNED = {"alpha": r"$\alpha$", "tau": r"$\tau$", "steps": "Steps"}
+ALPHA = r"$\alpha$"
+
+
+def last_step(estimator: Any) -> Any:
+    """A pipeline's classifier, or the estimator itself."""
+    return estimator[-1] if hasattr(estimator, "named_steps") else estimator
 
 
 def require(value: Any, kind: type, what: str) -> None:

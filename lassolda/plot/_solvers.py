@@ -15,12 +15,13 @@ from .._greedy.search import Search
 from .._results import Path
 from .._types import Array
 from ._axes import (
+    ALPHA,
     AS_TYPED,
-    TUNED,
     add_legend,
     axes_or_new,
     falling_axis,
     label_sizes,
+    last_step,
     log_axis,
     require,
 )
@@ -30,7 +31,7 @@ _GAIN = r"Gain $\theta$ in $\Delta^2$"
 _RESOLUTION = 1e-16
 
 
-def path(path: Path, ax: Axes | None = None, *, named: int = 6) -> Axes:
+def path(path: Any, ax: Axes | None = None, *, named: int = 6) -> Axes:
     """Coefficients against α; with more than two classes, their row norms.
 
     The α axis is logarithmic, except for an exact path, which is straight between
@@ -38,12 +39,24 @@ def path(path: Path, ax: Axes | None = None, *, named: int = 6) -> Axes:
 
     Parameters
     ----------
-    path : Path
+    path : Path, or a fitted LassoLDA, DantzigLDA, RoadLDA or ProblemLDA
+        A classifier's path ends at the α that it chose. It may end a pipeline.
     ax : Axes, optional
     named : int
         How many features get a colour and a name: those that grow the largest.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> X, y = ll.models.tian_feng_1(p=50).sample(100, random_state=0)
+    >>> ax = ll.plot.path(ll.LassoLDA().fit(X, y), named=1)
+    >>> ax.get_legend().get_texts()[0].get_text()
+    'x0'
     """
-    require(path, Path, "the result of problem.path()")
+    path = getattr(last_step(path), "path_", None) or path
+    require(
+        path, Path, "the result of problem.path(), or a classifier that has tuned α"
+    )
     named = read_count(named, "named", 0)
     features, curves = _curves(path)
     largest = np.argsort(-np.abs(curves).max(axis=1), kind="stable")
@@ -56,7 +69,7 @@ def path(path: Path, ax: Axes | None = None, *, named: int = 6) -> Axes:
     if path.exact_alphas is None:
         log_axis(ax, path.alphas)
     falling_axis(ax)
-    ax.set_xlabel(TUNED["alpha"])
+    ax.set_xlabel(ALPHA)
     ax.set_ylabel("Coefficient" if len(path.coef_shape) == 1 else "Coefficient norm")
     label_sizes(ax, path.alphas, path.sizes)
     add_legend(ax, lines, names, beside=True)
@@ -72,8 +85,16 @@ def greedy(search: Any, ax: Axes | None = None) -> Axes:
     ----------
     search : Search, or a fitted GreedyLDA
     ax : Axes, optional
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> X, y = ll.models.tian_feng_1(p=50).sample(100, random_state=0)
+    >>> ax = ll.plot.greedy(ll.greedy_search(ll.Sample(X, y), max_features=5))
+    >>> len(ax.patches)
+    5
     """
-    search = getattr(search, "solution_", search)
+    search = getattr(last_step(search), "solution_", search)
     require(search, Search, "the result of greedy_search, or a fitted GreedyLDA")
     gains = rounded(search.gains)
     steps, finite = np.arange(1, len(gains) + 1), np.isfinite(gains)
