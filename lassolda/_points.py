@@ -73,17 +73,21 @@ class Points(NamedTuple):
 
 
 class Run(NamedTuple):
-    """Points at consecutive alphas, with their dual points if the solver has them."""
+    """Points at consecutive alphas, with their dual points if the solver has them.
+
+    `witnesses` holds whatever else a certificate needs for each point.
+    """
 
     points: Points
     duals: Points | None = None
+    witnesses: Sequence[Any] = ()
 
     @classmethod
     def join(cls, runs: Sequence["Run"]) -> "Run":
         """The runs, which all have dual points, end to end."""
-        return cls(*map(Points.join, zip(*runs, strict=True)))
+        return cls(*map(Points.join, zip(*(run[:2] for run in runs), strict=True)))
 
     def pick(self, which: Any) -> "Run":
-        """The run at a slice or a list of indices."""
+        """The points and dual points at a slice or a list of indices."""
         duals = None if self.duals is None else self.duals.pick(which)
         return Run(self.points.pick(which), duals)

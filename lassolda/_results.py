@@ -5,8 +5,9 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from ._display import Displayed, feature_label, short_table
+from ._display import Displayed, coef_table
 from ._types import Array
 
 
@@ -23,7 +24,8 @@ class Certificate(Displayed):
     ----------
     gap : float, Fraction or None
         Primal minus dual objective, over the objective at β = 0 (Lasso) or over
-        the objective itself (Dantzig, ROAD). None where no dual point is known.
+        the objective itself (Dantzig, ROAD). It is infinite where a constraint is
+        broken by more than `tol`, and None under a concave penalty.
     violation : float or Fraction
         The worst breach of a constraint or of stationarity, free of units.
     tol : float
@@ -73,6 +75,10 @@ class Solution(Displayed):
     exact_coef : ndarray of Fraction, of shape (p,), or None
     unique : bool or None
         Whether no other optimum exists. Only an exact solve can tell.
+    precise_coef : ndarray of Fraction, of the shape of `coef`, or None
+        After an exact solve, or one with a `tol` below the reach of float64. The
+        certificate is then that of these numbers, and `coef` is their rounding.
+    classes : ndarray of shape (K,) or None
     """
 
     alpha: float | Fraction
@@ -84,11 +90,18 @@ class Solution(Displayed):
     feature_names: Array | None = None
     exact_coef: Array | None = None
     unique: bool | None = None
+    precise_coef: Array | None = None
+    classes: Array | None = None
+
+    @property
+    def lower_bound(self) -> float | Fraction | None:
+        """A value that the optimal objective is proved not to be below."""
+        return self.certificate.lower_bound
 
     @property
     def support(self) -> Array:
         """The sorted indices of the features with a non-zero coefficient."""
-        return support_of(self.coef if self.exact_coef is None else self.exact_coef)
+        return support_of(self.coef if self.precise_coef is None else self.precise_coef)
 
     def _headline(self) -> str:
         uniqueness = {None: "", True: ", unique", False: ", not unique"}[self.unique]
@@ -99,14 +112,7 @@ class Solution(Displayed):
         )
 
     def _table(self) -> list[Any]:
-        support = self.support
-        rows = self.coef.reshape(len(self.coef), -1)
-        largest_first = support[np.argsort(-np.linalg.norm(rows[support], axis=1))]
-        cells = (
-            [feature_label(self.feature_names, j), " ".join(map("{: .6g}".format, b))]
-            for j, b in zip(largest_first, rows[largest_first], strict=True)
-        )
-        return short_table(["feature", "coef"], cells, len(support))
+        return coef_table(self.coef, self.support, self.feature_names, self.classes)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -123,6 +129,8 @@ class Path(Displayed):
     feature_names : ndarray of shape (p,) or None
     exact_alphas : ndarray of Fraction, of shape (m,), or None
     exact_coefs : ndarray of Fraction, of shape (m, p), or None
+    precise_coefs : ndarray of Fraction, of shape (m, *coef_shape), or None
+        As `Solution.precise_coef`.
     """
 
     alphas: Array
@@ -133,6 +141,25 @@ class Path(Displayed):
     feature_names: Array | None = None
     exact_alphas: Array | None = None
     exact_coefs: Array | None = None
+    precise_coefs: Array | None = None
+
+    @classmethod
+    def of(cls, solutions: list[Solution]) -> "Path":
+        """The path through some solutions that have `precise_coef`."""
+        return cls(
+            np.array([float(each.alpha) for each in solutions]),
+            sparse.csr_array(np.array([each.coef.ravel() for each in solutions])),
+            np.array([float(each.objective) for each in solutions]),
+            tuple(each.certificate for each in solutions),
+            solutions[0].coef.shape,
+            solutions[0].feature_names,
+            precise_coefs=np.array([each.precise_coef for each in solutions]),
+        )
+
+    @property
+    def lower_bounds(self) -> Array:
+        """`Solution.lower_bound` at each α, of shape (m,)."""
+        return np.array([certificate.lower_bound for certificate in self.certificates])
 
     def __len__(self) -> int:
         return len(self.alphas)

@@ -269,13 +269,12 @@ def test_a_concave_dantzig_solution_solves_its_own_tangent():
     assert weights @ np.abs(coef) == pytest.approx(tangent, rel=1e-7)
 
 
-@pytest.mark.parametrize("factor", [1, 1.05, np.nan])
-def test_a_prox_speeds_the_search_but_cannot_mislead(factor):
+@pytest.mark.parametrize("factor", [1.05, np.nan])
+def test_a_wrong_prox_is_named(factor):
     penalty = ll.Penalty(cp.norm1, prox=lambda v, step: soft(v, factor * step))
-    problem, alphas = ll.LassoProblem(DATA, penalty), [0.4, 0.2, 0.1]
-    expected = ll.LassoProblem(DATA).path(alphas).coefs.toarray()
-    assert_allclose(problem.path(alphas).coefs.toarray(), expected, atol=1e-7)
-    assert problem.solve(0.2).solver == ("prox" if factor == 1 else "CLARABEL")
+    with pytest.raises(ValueError, match="prox is wrong"):
+        ll.LassoProblem(DATA, penalty)
+    assert ll.LassoProblem(DATA, ll.Penalty(cp.norm1, soft)).solve(0.2).certificate.ok
 
 
 @pytest.mark.parametrize(

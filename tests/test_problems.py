@@ -4,7 +4,6 @@ import json
 from fractions import Fraction
 
 import clarabel
-import cvxpy as cp
 import numpy as np
 import plain_cvxpy
 import pytest
@@ -186,7 +185,7 @@ def test_a_named_solver_that_stops_early_raises(monkeypatch):
     settings = clarabel.DefaultSettings()
     settings.max_iter = 1
     monkeypatch.setattr(clarabel, "DefaultSettings", lambda: settings)
-    with pytest.raises(ll.SolverError, match=r"CLARABEL failed.*user_limit"):
+    with pytest.raises(ll.SolverError, match=r"CLARABEL failed.*MaxIterations"):
         ll.LassoProblem(ll.Sample(*shifted())).solve(0.1, "CLARABEL")
 
 
@@ -234,7 +233,7 @@ def test_bad_arguments(name, call, error, message):
             "simplex_operations",
             lambda data: ll.DantzigProblem(data, ridge=0.1).solve(0.01),
         ),
-        ("conic_entries", lambda data: ll.LassoProblem(data, cp.sum_squares).solve(1)),
+        ("conic_entries", lambda data: ll.LassoProblem(data).solve(1, "CLARABEL")),
         ("dense_entries", lambda data: ll.LassoProblem(data).to_cvxpy(1)),
     ],
 )

@@ -6,15 +6,23 @@ With S = Σ + ρI, any u with |Su| ≤ weights bounds the optimum from below by
 
 import numpy as np
 
-from .._data.sample import Sample
+from .._data.base import Data
 from .._points import Points
 from .._results import Certificate
 from .._types import Array
-from .products import ROUNDING, dual_scaling, fitted, notable_products, ratio, times
+from .products import (
+    EPS,
+    ROUNDING,
+    dual_scaling,
+    fitted,
+    notable_products,
+    ratio,
+    times,
+)
 
 
 def certify(
-    data: Sample,
+    data: Data,
     weights: Array,
     ridge: float,
     alphas: Array,
@@ -31,22 +39,34 @@ def certify(
     )
     Su = np.abs(Su + ridge * duals.on(rows))[..., 0]
     noise = ROUNDING * np.outer(np.abs(u) @ norms[duals.features], norms[rows])
-    scaling, forgiven = dual_scaling(Su, weights[rows], noise)
+    scaling, allowed = dual_scaling(Su, weights[rows], noise)
 
     sizes = np.abs(points.on(rows)[..., 0])
     primal = times(sizes, weights[rows]).sum(axis=1)
     margins = data.delta[duals.features] - alphas[:, None] * np.sign(u)
     dual = np.maximum((u * margins).sum(axis=1), 0) * scaling.min(axis=1, initial=1)
-    gaps = np.abs(primal - dual) + (forgiven * sizes).sum(axis=1)
-    gaps = ratio(gaps, np.maximum(primal, dual))
+    dual -= (allowed * sizes).sum(axis=1)
     violations = infeasibility(data, ridge, alphas, points)
-    return primal, [
-        Certificate(gap, violation, tol, "duality")
-        for gap, violation in zip(gaps.tolist(), violations.tolist(), strict=True)
+    gaps = ratio(np.abs(primal - dual), np.maximum(primal, dual))
+    return primal, certificates(gaps, violations, violations, dual, tol)
+
+
+def certificates(
+    gaps: Array, breaches: Array, violations: Array, bounds: Array, tol: float
+) -> list[Certificate]:
+    """One for each point. The gap of a point that breaches a constraint is infinite."""
+    figures = np.transpose(
+        [np.where(breaches <= tol, gaps, np.inf), violations, bounds]
+    )
+    return [
+        Certificate(gap, violation, tol, "duality", bound)
+        for gap, violation, bound in np.where(
+            np.isnan(figures), [np.inf, np.inf, 0], figures
+        ).tolist()
     ]
 
 
-def infeasibility(data: Sample, ridge: float, alphas: Array, points: Points) -> Array:
+def infeasibility(data: Data, ridge: float, alphas: Array, points: Points) -> Array:
     """The worst excess of |Sβ − δ| over α, each row over the size of its terms."""
     R, delta = data.covariance.factor, data.delta
     fits, norms = fitted(R, points), np.sqrt(data.covariance.diagonal())
@@ -56,11 +76,16 @@ def infeasibility(data: Sample, ridge: float, alphas: Array, points: Points) -> 
     residuals = np.abs(residuals + ridge * points.on(rows))[..., 0]
     spread = np.linalg.norm(fits, axis=1) * norms[rows]
     terms = alphas[:, None] + np.abs(delta[rows]) + spread
-    return ratio(np.maximum(residuals - alphas[:, None], 0), terms).max(1, initial=0)
+    # What cancels in the candidate's own products is lost, and counts against it.
+    mass = np.abs(points.values[..., 0]) @ norms[points.features]
+    excess = np.maximum(residuals - alphas[:, None], 0) + EPS * np.outer(
+        mass, norms[rows]
+    )
+    return ratio(excess, terms).max(1, initial=0)
 
 
 def proves_floor(
-    data: Sample, alpha: float, floor: float, witness: Array, scores: Array
+    data: Data, alpha: float, floor: float, witness: Array, scores: Array
 ) -> bool:
     """Whether, with no ridge, the least feasible α is `floor`, and is above `alpha`.
 

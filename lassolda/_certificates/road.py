@@ -6,15 +6,16 @@ optimum z = Rw, and ν = (wᵀΣw + α‖w‖₁)/2.
 
 import numpy as np
 
-from .._data.sample import Sample
+from .._data.base import Data
 from .._points import Points
 from .._results import Certificate
 from .._types import Array
-from .products import ROUNDING, dual_scaling, fitted, notable_products, ratio
+from .dantzig import certificates
+from .products import EPS, ROUNDING, dual_scaling, fitted, notable_products, ratio
 
 
 def certify(
-    data: Sample, alphas: Array, points: Points, tol: float
+    data: Data, alphas: Array, points: Points, tol: float
 ) -> tuple[Array, list[Certificate]]:
     """The objective and the certificate of each point."""
     R, delta, alpha = data.covariance.factor, data.delta, alphas[:, None]
@@ -37,18 +38,32 @@ def certify(
     )
     slopes, w = -products[..., 0] * nu[:, None], points.on(rows)[..., 0]
     norms = np.sqrt(data.covariance.diagonal()[rows])
-    terms = np.outer(nu, np.abs(delta[rows])) + np.outer(np.abs(w) @ norms, norms)
-    scaling, forgiven = dual_scaling(np.abs(slopes), alpha, ROUNDING * terms)
+    terms = np.outer(nu, np.abs(delta[rows])) + np.outer(np.sqrt(variance), norms)
+    scaling, allowed = dual_scaling(np.abs(slopes), alpha, ROUNDING * terms)
     s = scaling.min(axis=1, initial=1)
-    dual = 2 * s * nu - s**2 * variance / 2
-    gaps = ratio(np.abs(primal - dual) + (forgiven * np.abs(w)).sum(axis=1), primal)
-    # The objective is never negative, so one that is zero but for rounding is least.
-    gaps[primal <= (ROUNDING * np.abs(w) @ data.deviations[rows]) ** 2] = 0
+    dual = 2 * s * nu - s**2 * variance / 2 - (allowed * np.abs(w)).sum(axis=1)
+    dual = np.maximum(dual, 0)
+
+    # What cancels in the candidate's own products is lost, and counts against it.
+    lost = EPS * np.abs(w) @ data.deviations[rows]
+    error = lost * (np.sqrt(variance) + lost)
+    gaps = ratio(np.abs(primal - dual) + error, np.maximum(primal, dual))
+    gaps[primal + error <= negligible(data)] = 0
+    breaches = np.abs(w @ delta[rows] / 2 - 1) + EPS * np.abs(w) @ np.abs(delta[rows])
 
     subgradients = np.where(w == 0, np.clip(slopes, -alpha, alpha), alpha * np.sign(w))
-    breaches = ratio(np.abs(slopes - subgradients), terms + alpha).max(1, initial=0)
-    violations = np.maximum(breaches, np.abs(w @ delta[rows] / 2 - 1))
-    return primal, [
-        Certificate(gap, violation, tol, "duality")
-        for gap, violation in zip(gaps.tolist(), violations.tolist(), strict=True)
-    ]
+    terms += np.outer(np.abs(w) @ norms, norms) + alpha
+    stationarity = ratio(np.abs(slopes - subgradients), terms).max(1, initial=0)
+    return primal, certificates(
+        gaps, breaches, np.maximum(breaches, stationarity), dual, tol
+    )
+
+
+def shortest(data: Data) -> float:
+    """The least deviation that one feature's score can have when δᵀw = 2."""
+    return 2 / (ratio(np.abs(data.delta), data.deviations).max() or 2)
+
+
+def negligible(data: Data) -> float:
+    """The objective that counts as 0: no float w leaves a variance of exactly 0."""
+    return (1e-10 * shortest(data)) ** 2

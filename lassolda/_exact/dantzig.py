@@ -154,7 +154,7 @@ def solve(
         problem.primal.x,
         problem.weights.cost(problem.primal.x),
         proof.dense(problem.dual.x, problem.p),
-        proof.proved(problem.is_optimal()),
+        problem.is_optimal(),
         problem.is_unique(),
     )
 
@@ -183,4 +183,6 @@ def certify(
     except InfeasibleError:
         return proof.measured(None, violation, tol)
     objective, optimum = map(problem.weights.cost, (beta, problem.primal.x))
-    return proof.measured(proof.relative_gap(objective, optimum), violation, tol)
+    return proof.measured(
+        proof.relative_gap(objective, optimum), violation, tol, optimum
+    )

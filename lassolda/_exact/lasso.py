@@ -116,7 +116,7 @@ def solve(
         point.beta,
         lasso.objective(point, costs),
         to_fractions(point.residual),
-        proof.proved(proof.is_subgradient(point.gradient, costs, point.beta)),
+        proof.is_subgradient(point.gradient, costs, point.beta),
         is_unique(lasso.gram, costs, costs.tight(point.gradient), point.beta),
     )
 
@@ -140,9 +140,10 @@ def path(
         costs = bounds * alpha
         alphas.append(alpha)
         betas.append(point.beta)
-        objectives.append(to_float(lasso.objective(point, costs)))
+        objective = lasso.objective(point, costs)
+        objectives.append(to_float(objective))
         optimal = proof.is_subgradient(point.gradient, costs, point.beta)
-        certificates.append(proof.proved(optimal))
+        certificates.append(proof.proved(optimal, objective))
     return Path(
         alphas=np.array([to_float(alpha) for alpha in alphas]),
         coefs=sparse.csr_array(np.array([proof.rounded(beta, p) for beta in betas])),
@@ -174,6 +175,8 @@ def certify(
     violation = proof.worst_breach(point.gradient, costs, point.beta, scales)
     if not costs.finite[list(point.beta)].all():
         return proof.measured(None, violation, tol)
-    best = lasso.optimum(costs, floats if guess is None else guess)
-    excess = lasso.objective(point, costs) - lasso.objective(best, costs)
-    return proof.measured(excess / null, violation, tol)
+    least = lasso.objective(
+        lasso.optimum(costs, floats if guess is None else guess), costs
+    )
+    excess = lasso.objective(point, costs) - least
+    return proof.measured(excess / null, violation, tol, least)

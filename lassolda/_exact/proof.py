@@ -46,20 +46,23 @@ def worst_breach(g: Products, costs: Bounds, x: Sparse, scales: Array) -> fmpq:
     return max(worst, largest(rest))
 
 
-def proved(optimal: bool) -> Certificate:
+def proved(optimal: bool, objective: fmpq | None = None) -> Certificate:
     """The certificate of a point whose optimality conditions have been tested."""
     if not optimal:
         raise SolverError(
             "An exact solution failed its own check, which is a fault in lassolda. "
             "Please report it with the data."
         )
-    return Certificate(Fraction(0), Fraction(0), 0.0, METHOD)
+    return measured(ZERO, ZERO, 0.0, objective)
 
 
-def measured(gap: fmpq | None, violation: fmpq, tol: float) -> Certificate:
+def measured(
+    gap: fmpq | None, violation: fmpq, tol: float, optimum: fmpq | None = None
+) -> Certificate:
     """The certificate of anyone's point. A gap of None stands for an infinite one."""
     shown = math.inf if gap is None else to_fraction(gap)
-    return Certificate(shown, to_fraction(violation), tol, METHOD)
+    bound = None if optimum is None else to_fraction(optimum)
+    return Certificate(shown, to_fraction(violation), tol, METHOD, bound)
 
 
 def relative_gap(objective: fmpq, optimum: fmpq) -> fmpq:
@@ -87,18 +90,20 @@ def solution(
     x: Sparse,
     objective: fmpq,
     dual: Array,
-    certificate: Certificate,
+    optimal: bool,
     unique: bool,
 ) -> Solution:
     """An exact result in the user's types."""
+    coef = dense(x, data.shape[1])
     return Solution(
         alpha=to_fraction(alpha),
         coef=rounded(x, data.shape[1]),
         objective=to_fraction(objective),
         dual=dual,
         solver="exact",
-        certificate=certificate,
+        certificate=proved(optimal, objective),
         feature_names=data.feature_names,
-        exact_coef=dense(x, data.shape[1]),
+        exact_coef=coef,
         unique=unique,
+        precise_coef=coef,
     )

@@ -84,15 +84,23 @@ def solve(data: Sample, alpha: Number, guess: Array | None) -> Solution:
         w,
         objective,
         to_fractions([nu]),
-        proof.proved(optimal),
+        optimal,
         is_unique(road.total, road.costs, road.costs.tight(gradient), w),
     )
 
 
 def certify(
-    data: Sample, alpha: Number, coef: Array, tol: float, guess: Array | None = None
+    data: Sample,
+    alpha: Number,
+    coef: Array,
+    tol: float,
+    guess: Array | None = None,
+    negligible: float = 0.0,
 ) -> Certificate:
-    """The distance of the objective at `coef` from the optimum, over the larger."""
+    """The distance of the objective at `coef` from the optimum, over the larger.
+
+    If both are `negligible`, they count as zero.
+    """
     road, floats = _Road(data, alpha), coef.astype(float)
     w, objective, nu, gradient = road.at(to_sparse(coef))
     norms = np.sqrt(data.covariance.diagonal())
@@ -103,5 +111,7 @@ def certify(
         proof.worst_breach(gradient, road.costs, w, scales),
         abs(road.delta.dot(w) / 2 - 1),
     )
-    best = road.optimum(floats if guess is None else guess)
-    return proof.measured(proof.relative_gap(objective, best.objective), violation, tol)
+    least = road.optimum(floats if guess is None else guess).objective
+    zero = max(objective, least) <= to_fmpq(negligible)
+    gap = ZERO if zero else proof.relative_gap(objective, least)
+    return proof.measured(gap, violation, tol, least)

@@ -1,64 +1,68 @@
-"""What the three problems share: routes propose, and the certificate decides."""
+"""What every problem offers. A subclass states its images and its declaration."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from .._data.sample import Sample
+from .._conic.images import Image
+from .._data.read import read_data
 from .._data.validation import read_coef, read_count, read_number, read_weights
-from .._errors import InfeasibleError, LimitError, SolverError
+from .._errors import InfeasibleError
+from .._penalties.concave import Concave
+from .._penalties.convex import L1
+from .._penalties.names import read_penalty
 from .._points import Points, Run
 from .._results import Certificate, Path, Solution
 from .._types import Array, Number
+from .method import Method, Piece, Route, Shortcut, Tolerance, solve_one, trace
+from .reweighted import Reweighted
 
-Verdict = tuple[Array, list[Certificate]]
-
-
-class Piece(NamedTuple):
-    """Consecutive points of a path, their verdicts, and the route that found them."""
-
-    route: str
-    run: Run
-    objectives: Array
-    certificates: list[Certificate]
-
-    def between(self, start: int, stop: int) -> Iterator["Piece"]:
-        """The part in that range, unless it is empty."""
-        if start < stop:
-            part = slice(start, stop)
-            verdict = self.objectives[part], self.certificates[part]
-            yield Piece(self.route, self.run.pick(part), *verdict)
+if TYPE_CHECKING:
+    from .._conic.declaration import Declaration
+    from .declared import Declared
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem(ABC):
-    """A family of optimisation problems on one sample, indexed by α ≥ 0."""
+    """A family of optimisation problems on one set of data, indexed by α ≥ 0."""
 
-    _tol = 1e-9
+    data: Any
+    penalty: Any = L1()  # noqa: RUF009
+    constraints: Callable[[Any], Any] | None = None
 
-    def __init__(self, data: Sample) -> None:
-        if not isinstance(data, Sample):
-            raise TypeError(
-                f"data must be a Sample, but is a {type(data).__name__}. Pass "
-                "lassolda.Sample(X, y)."
-            )
-        self.data = data
+    # Whether α multiplies the penalty, and whether the gap is over the fit at β = 0.
+    _penalised: ClassVar[bool] = True
+    _from_zero: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        vars(self).update(data=read_data(self.data), penalty=read_penalty(self.penalty))
+        require_function(self.constraints, "constraints", "lambda b: [b >= 0]")
+        if self.penalty.function and self.penalty.prox:
+            from .._conic.functions import prox_of
+
+            shape = self.data.coef_shape
+            self.penalty.verify(shape, prox_of(self._bound, shape))
+        self._method  # noqa: B018  (a faulty declaration is refused at once)
 
     @property
-    @abstractmethod
-    def alpha_max(self) -> float: ...
+    def alpha_max(self) -> float:
+        """The least α beyond which the solution stops changing, or inf."""
+        self.data.require_unchanged()
+        return self._top[0]
+
+    @property
+    def is_native(self) -> bool:
+        """Whether a compiled solver, and not one of CVXPY's, does the work."""
+        return self._method.is_native
 
     def to_cvxpy(self, alpha: Number) -> tuple[Any, Any]:
         """The whole problem as a `cvxpy.Problem`, and its coefficient `Variable`."""
-        import cvxpy as cp
-
-        self.data.require_unchanged()
-        beta = cp.Variable(self.data.coef_shape, name="beta")
-        return self._declare(beta, float(read_number(alpha, "alpha"))), beta
+        return self._declaration.to_cvxpy(self._read(alpha))
 
     def solve(
         self,
@@ -77,6 +81,10 @@ class Problem(ABC):
             name, such as "CLARABEL" or "ECOS", is that of a solver in CVXPY.
         exact : bool
             Solve in rationals, from a first guess in floats.
+        tol : float, optional
+            The largest gap. By default the solvers go to the last digit, and a gap
+            above 1e-9 is refused. 1e-3 is often faster. Below 1e-14, and down to
+            1e-50, the answer is `precise_coef`, in Fractions.
 
         Raises
         ------
@@ -85,23 +93,16 @@ class Problem(ABC):
         SolverError
             If no answer could be certified.
         """
-        self.data.require_unchanged()
-        alphas = np.array([float(read_number(alpha, "alpha"))])
-        routes = self._routes(solver)
+        level, tolerance = self._read(alpha), Tolerance.of(tol)
+        _read_solver(solver)
         if exact:
-            self._require_rational()
-            return self._solve_exactly(alpha, self._guess(routes[0], alphas))
-        piece = self._solve_one(alphas, routes)
-        coef = self._dense(piece.run.points)
-        return Solution(
-            float(alphas[0]),
-            coef,
-            float(piece.objectives[0]),
-            self._dual(float(alphas[0]), piece.run),
-            piece.route,
-            piece.certificates[0],
-            self.data.feature_names,
+            return self._rational().solve_exactly(alpha)
+        if tolerance.is_precise:
+            return self._precisely(alpha, solver, tolerance.limit)
+        route, run, objectives, certificates = solve_one(
+            self._routes(solver), level, tolerance
         )
+        return self._solution(level, run, float(objectives[0]), route, certificates[0])
 
     def path(
         self,
@@ -116,78 +117,61 @@ class Problem(ABC):
         ----------
         alphas : int or array of shape (m,)
             A count, for `grid`, or the values themselves, whose order is kept.
-        solver : str
+        solver, tol
             As in `solve`.
         exact : bool
             For the Lasso under ℓ1: return every knot instead, in rationals, from
             α_max down to the least of `alphas`, or to 0 if it is a count.
         """
-        self.data.require_unchanged()
-        counted = isinstance(alphas, Integral)
-        if not counted:
-            alphas = read_weights(np.atleast_1d(alphas), None, "alphas")
-            if not len(alphas):
-                raise ValueError("alphas is empty. Give a count, or some values.")
-        if exact:
-            return self._knots(0 if counted else min(alphas.tolist()))
-        alphas = self.grid(alphas) if counted else alphas.astype(float)
-        order = np.argsort(-alphas, kind="stable")
-        follow = self._within_reach if counted else self._trace
-        return self._collect(
-            alphas, order, list(follow(alphas[order], self._routes(solver)))
-        )
+        with self.data.checked_once():
+            counted, tolerance = isinstance(alphas, Integral), Tolerance.of(tol)
+            given = None if counted else _read_alphas(alphas)
+            if exact:
+                return self._rational().knots(
+                    0 if given is None else min(given.tolist())
+                )
+            given = self.grid(alphas) if given is None else given
+            if tolerance.is_precise:
+                return Path.of([self.solve(a, solver, tol=tol) for a in given.tolist()])
+            if counted:
+                return self.follow(given, solver, tol)
+            order = np.argsort(-given.astype(float), kind="stable")
+            alphas = given[order].astype(float)
+            pieces = list(trace(self._routes(solver), alphas, tolerance))
+            return self._collect(alphas, pieces, np.argsort(order))
 
     def follow(
         self,
-        alphas: Array,
+        alphas: Any,
         solver: str = "auto",
         tol: float | None = None,
         saturate: bool = False,
     ) -> Path:
-        """As `path` at descending alphas, but ending early at a feasibility floor."""
-        pieces = list(self._within_reach(alphas, self._routes(solver), saturate))
-        return self._collect(alphas, np.arange(len(alphas)), pieces)
+        """As `path` at descending alphas, but ending where they become infeasible.
 
-    @property
-    def is_native(self) -> bool:
-        """Whether a compiled solver, and not CVXPY, does the work."""
-        return self._default_routes()[0] in ("homotopy", "simplex", "blocks")
-
-    def objective(self, coef: Any, alpha: Number) -> Any:
-        """The objective at one vector, or at each row."""
-        rows = np.reshape(np.asarray(coef, dtype=float), (-1, *self.data.coef_shape))
-        alphas = np.array([float(alpha)])
-        found = [self._judge(alphas, Run(Points.of(row)), 1)[0][0] for row in rows]
-        return found[0] if np.shape(coef) == self.data.coef_shape else np.array(found)
-
-    def suboptimality(self, coefs: Any, alpha: Number) -> Any:
-        """The relative distance of each objective from the optimum."""
-        best = float(self.solve(alpha).objective)
-        return np.abs(self.objective(coefs, alpha) - best) / (best or 1)
-
-    def _collect(self, alphas: Array, order: Array, pieces: list[Piece]) -> Path:
-        certificates = [c for piece in pieces for c in piece.certificates]
-        back = np.argsort(order[: len(certificates)])
-        points = Points.join([piece.run.points for piece in pieces]).pick(back)
-        return Path(
-            alphas[order][back],
-            points.to_csr(self.data.shape[1]),
-            np.concatenate([piece.objectives for piece in pieces])[back],
-            tuple(certificates[i] for i in back),
-            self.data.coef_shape,
-            self.data.feature_names,
+        With `saturate`, a Dantzig path on wide data also ends once its support is so
+        large that its cost would explode.
+        """
+        self.data.require_unchanged()
+        alphas = _read_alphas(alphas).astype(float)
+        if (np.diff(alphas) > 0).any():
+            raise ValueError("follow needs descending alphas. Sort them, or call path.")
+        pieces = self._within_reach(
+            alphas, self._routes(solver), Tolerance.of(tol), saturate
         )
+        return self._collect(alphas, list(pieces))
 
     def grid(self, count: int = 100, depth: float = 0.01) -> Array:
         """`count` values of α, falling geometrically from α_max to depth·α_max.
 
-        Where no α gives β = 0, the grid starts where the penalty dominates the fit.
+        Where α_max is infinite, the grid starts where the penalty dominates the fit.
         A Dantzig grid ends sooner if it would come near the feasibility floor.
         """
         count = read_count(count, "The count of alphas")
         if not read_number(depth, "depth", high=1):
             raise ValueError("depth must be above 0, since the grid is geometric.")
-        top, depth = self._span(float(depth))
+        with self.data.checked_once():
+            top, depth = self._span(float(depth))
         return top * depth ** np.linspace(0, 1, count)
 
     def certify(
@@ -200,95 +184,224 @@ class Problem(ABC):
         coef : array of shape (p,), or (p, K − 1) for K > 2 classes
         alpha : number
         tol : float, optional
-            The largest gap and violation that are `ok`. By default 1e-9, or 1e-5
-            where only CVXPY can read the penalty or the constraints.
+            The largest gap and violation that are `ok`. By default 1e-9.
         exact : bool
             Compute both in rationals, so that no rounding enters the bound.
         """
-        self.data.require_unchanged()
-        alphas = np.array([float(read_number(alpha, "alpha"))])
-        floats = read_coef(coef, self.data.coef_shape)
-        tol = self._tol if tol is None else float(read_number(tol, "tol"))
+        level, floats = self._read(alpha), read_coef(coef, self.data.coef_shape)
+        tol = Tolerance().limit if tol is None else float(read_number(tol, "tol"))
         if exact:
-            self._require_rational()
             given = np.asarray(coef)
             given = given.reshape(floats.shape) if given.dtype == object else floats
-            return self._certify_exactly(
-                given, alpha, tol, self._guess(self._default_routes()[0], alphas)
-            )
-        return self._judge(alphas, Run(Points.of(floats)), tol)[1][0]
+            return self._rational().certify_exactly(alpha, given, tol)
+        with np.errstate(all="ignore"):
+            return self._method.certify(level, floats.reshape(len(floats), -1), tol)
+
+    def objective(self, coef: Any, alpha: Number) -> Any:
+        """The objective, whether or not the constraints hold.
+
+        `coef` is one set of coefficients, or an array with a row for each iterate.
+        The result is a float, or an array of shape (iterates,).
+        """
+        return self._measure(self._method.objective, coef, alpha)
+
+    def violation(self, coef: Any, alpha: Number) -> Any:
+        """The worst breach of a constraint over its terms. `coef` is as above."""
+        return self._measure(self._method.violation, coef, alpha)
+
+    def suboptimality(self, coefs: Any, alpha: Number) -> Any:
+        """How far coefficients are from optimal, as `objective` takes them.
+
+        It is the distance from the optimal objective, over what the gap is taken over,
+        or else the `violation` if that is larger.
+        """
+        with self.data.checked_once():
+            best = self.solve(alpha).coef
+            least = self.objective(best, alpha)
+            null = self.objective(0 * best, 0) if self._from_zero else 0
+            distance = abs(self.objective(coefs, alpha) - least)
+            unit = max(abs(least), abs(null) if null < np.inf else 0) or 1
+            return np.maximum(distance / unit, self.violation(coefs, alpha))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__} on a {self.data!r}"
+        terms = f"{self.penalty!r}{' and constraints' if self.constraints else ''}"
+        return f"{type(self).__name__} with {terms}, on {self.data!r}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     @abstractmethod
-    def _declare(self, beta: Any, alpha: float) -> Any:
-        """The definition of the problem."""
+    def _images(self, data: Any, number: Callable[[Any], Any]) -> list[Image]:
+        """The affine functions of β that hold the data. `number` reads a constant."""
 
     @abstractmethod
-    def _judge(self, alphas: Array, run: Run, tol: float) -> Verdict:
-        """The objective and the certificate of each point."""
+    def _declare(self, alpha: Any, penalty: Any, *images: Any) -> tuple[Any, list[Any]]:
+        """The objective and the problem's own constraints, in CVXPY."""
 
-    @abstractmethod
-    def _default_routes(self) -> list[str]: ...
+    def _shortcut(self) -> Shortcut | None:
+        """A faster method than the declaration's, if the terms have closed forms."""
+        return None
 
-    @abstractmethod
-    def _propose(self, route: str, alphas: Array) -> Iterator[Run]:
-        """Unchecked answers at descending alphas. ArithmeticError is a failure."""
+    def _scales(self) -> tuple[Array, float]:
+        """The norms of the columns, and the norm that one times its βⱼ may reach."""
+        return self.data.deviations, 1.0
 
-    @abstractmethod
-    def _dual(self, alpha: float, run: Run) -> Array: ...
-
-    @abstractmethod
-    def _solve_exactly(self, alpha: Number, guess: Run | None) -> Solution: ...
-
-    @abstractmethod
-    def _certify_exactly(
-        self, coef: Array, alpha: Number, tol: float, guess: Run | None
-    ) -> Certificate: ...
-
-    def _require_rational(self) -> None:  # noqa: B027
-        """Raise ValueError if the optimum need not be rational."""
-
-    def _knots(self, alpha_min: Number) -> Path:
-        raise ValueError(
-            "Exact paths exist for the two-class Lasso under L1 alone. Call "
-            "solve(alpha, exact=True) at each α."
-        )
+    def _convex_top(self) -> tuple[float, float]:
+        """α_max, and the top of the default grid."""
+        top = self._declared.least_alpha()
+        return top, top if top < np.inf else self._dominant(self._probes())
 
     def _span(self, depth: float) -> tuple[float, float]:
         """The top of the default grid, and the share of it at which the grid ends."""
-        return self.alpha_max, depth
+        return self._top[1], depth
 
     def _saturated(self, points: Points) -> Array:
         """Which points lie beyond where a path that chose its own alphas should end."""
         return np.zeros(len(points.values), dtype=bool)
 
-    def _routes(self, solver: str) -> list[str]:
-        if solver == "auto":
-            return self._default_routes()
-        from .._backend import read_solver
+    def _dual(self, alpha: float, run: Run) -> Array:
+        """A solution's `dual`: by default, the multiplier of the last image."""
+        assert run.duals
+        rows = len(self._images(self.data, float)[-1].offset)
+        return run.duals.dense(0, rows).reshape(-1, *self.data.coef_shape[1:])
 
-        return [read_solver(solver)]
+    @cached_property
+    def _bound(self) -> Any:
+        """The penalty as it was when the problem was made."""
+        return self.penalty.bound(self.data.coef_shape, self.data.feature_names)
 
-    def _dense(self, points: Points) -> Array:
-        return points.dense(0, self.data.shape[1]).reshape(self.data.coef_shape)
+    @cached_property
+    def _declaration(self) -> "Declaration":
+        from .._conic.declaration import Declaration
 
-    def _guessed_coef(self, guess: Run | None) -> Array | None:
-        return None if guess is None else self._dense(guess.points)
+        images, shape = self._images(self.data, float), self.data.coef_shape
+        return Declaration(shape, self._bound, self.constraints, images, self._declare)
 
-    def _guess(self, route: str, alphas: Array) -> Run | None:
-        with suppress(ArithmeticError, InfeasibleError):
-            return next(self._propose(route, alphas))
-        return None
+    @cached_property
+    def _declared(self) -> "Declared":
+        from .declared import Declared
+
+        promise = np.linalg.norm(self.data.correlations, axis=1)
+        return Declared(self._declaration, *self._scales(), promise, self._from_zero)
+
+    @cached_property
+    def _general(self) -> Method:
+        """The method that assumes nothing of the terms."""
+        return Reweighted(self) if isinstance(self._bound, Concave) else self._declared
+
+    @cached_property
+    def _method(self) -> Method:
+        return self._shortcut() or self._general
+
+    @cached_property
+    def _native(self) -> Any:
+        """The penalty and the constraints as one term with a closed form, or None."""
+        bound = self._bound
+        if isinstance(bound, Concave):
+            return None if self.constraints else bound
+        if hasattr(bound, "alpha_max") and not self.constraints:
+            return bound
+        from .._penalties.lowering import lower
+
+        declaration = self._declaration
+        return lower(declaration.penalty, declaration.restrictions, declaration.beta)
+
+    @cached_property
+    def _top(self) -> tuple[float, float]:
+        if not isinstance(self._bound, Concave):
+            return self._convex_top()
+        alpha_max, top = self._tangent(None)._top
+        at = self._bound.alpha_at if self._penalised else float
+        return at(alpha_max), at(top)
+
+    def _tangent(self, weights: Array | None) -> Self:
+        """The same problem under weighted ℓ1."""
+        return replace(self, penalty=L1(weights))
+
+    def _probes(self) -> Iterator[Array]:
+        """The least-squares steps along the gradient, and along its largest row."""
+        gradient = self.data.correlations
+        sizes = np.linalg.norm(gradient, axis=1, keepdims=True)
+        for direction in gradient, gradient * (sizes == sizes.max()):
+            curvature = (self.data.design.dot(direction) ** 2).sum()
+            yield direction * np.vdot(direction, direction) / (curvature or 1)
+
+    def _dominant(self, probes: Iterator[Array]) -> float:
+        """The α at which each probe's penalty is at least ten times the fit it buys."""
+        objective, top = self._declared.objective, 0.0
+        null, base = (objective(alpha, self._declared.zero) for alpha in (0.0, 1.0))
+        for coef in probes:
+            fit = objective(0.0, coef)
+            cost = objective(1.0, coef) - fit - (base - null)
+            top = max(top, 10 * abs(null - fit) / cost if 0 < cost < np.inf else 0)
+        return (
+            top if 0 < top < np.inf else float(abs(self.data.correlations).max() or 1)
+        )
+
+    def _read(self, alpha: Number) -> float:
+        self.data.require_unchanged()
+        return float(read_number(alpha, "alpha"))
+
+    def _routes(self, solver: str) -> list[Route]:
+        return self._method.routes(_read_solver(solver))
+
+    def _rational(self) -> Shortcut:
+        """The method that has exact routes, or ValueError with the reason."""
+        if isinstance(self._method, Shortcut) and self._method.is_rational:
+            return self._method
+        if len(self.data.classes) > 2:
+            reason = "with more than two classes the optimum is irrational"
+        elif isinstance(self._bound, Concave):
+            reason = f"{self.penalty!r} is not convex, so no optimum can be proved"
+        else:
+            reason = "the optimum need not be rational, or the data has no rows"
+        raise ValueError(
+            f"There is no exact route: {reason}. Use L1 (or ElasticNet, for the Lasso) "
+            "on a Sample of two classes with nothing else declared, or tol=1e-50."
+        )
+
+    def _precisely(self, alpha: Number, solver: str, tol: float) -> Solution:
+        from .._data.precise import PreciseData, rationals
+        from .._data.rational import to_fraction
+
+        method, name = self._method, _read_solver(solver)
+        if isinstance(method, Shortcut) and method.is_rational and not name:
+            return method.solve_exactly(alpha)
+        images = self._images(PreciseData(self.data), rationals)
+        coef, objective, proof, dual = self._declared.precisely(
+            alpha, images, name, tol
+        )
+        run = Run(Points.of(coef.astype(float)), Points.of(dual.astype(float)))
+        return replace(
+            self._solution(float(alpha), run, 0.0, name or "CLARABEL", proof),
+            alpha=to_fraction(rationals(alpha)),
+            objective=to_fraction(objective),
+            precise_coef=np.frompyfunc(to_fraction, 1, 1)(coef).reshape(
+                self.data.coef_shape
+            ),
+        )
+
+    def _solution(
+        self, alpha: float, run: Run, objective: float, route: str, proof: Certificate
+    ) -> Solution:
+        data, dual = self.data, self._dual(alpha, run)
+        coef = run.points.dense(0, data.shape[1]).reshape(data.coef_shape)
+        names, classes = data.feature_names, data.classes
+        return Solution(
+            alpha, coef, objective, dual, route, proof, names, classes=classes
+        )
 
     def _within_reach(
-        self, alphas: Array, routes: list[str], saturate: bool = False
+        self,
+        alphas: Array,
+        routes: list[Route],
+        tol: Tolerance,
+        saturate: bool,
+        started: bool = False,
     ) -> Iterator[Piece]:
-        """As `_trace`, but ending early instead of meeting a feasibility floor."""
-        started = False
+        """The path up to its floor. Unless it has `started`, that must be a point."""
         try:
-            for piece in self._trace(alphas, routes):
+            for piece in trace(routes, alphas, tol):
                 started = True
                 yield piece
                 if saturate and self._saturated(piece.run.points).any():
@@ -297,64 +410,53 @@ class Problem(ABC):
             if not started:
                 raise
 
-    def _trace(self, alphas: Array, routes: list[str]) -> Iterator[Piece]:
-        """Certified answers at descending alphas.
-
-        The first route follows the path. A point that it misses is solved afresh.
-        """
-        if len(alphas) > 1:
-            with suppress(ArithmeticError):
-                for piece in self._judged(routes[0], alphas):
-                    start = 0
-                    for i, certificate in enumerate(piece.certificates):
-                        if not certificate.ok:
-                            yield from piece.between(start, i)
-                            yield self._solve_one(alphas[[i]], routes)
-                            start = i + 1
-                    yield from piece.between(start, len(piece.certificates))
-                    alphas = alphas[len(piece.certificates) :]
-        for alpha in alphas[:, None]:
-            yield self._solve_one(alpha, routes)
-
-    def _solve_one(self, alpha: Array, routes: list[str]) -> Piece:
-        """The answer at one α, by the first route whose answer is certified."""
-        failures: list[str] = []
-        for route in routes:
-            try:
-                if route == "exact":
-                    return self._rounded(alpha)
-                piece = next(self._judged(route, alpha))
-                if piece.certificates[0].ok:
-                    return piece
-                cause = f"its answer was {piece.certificates[0]!r}"
-            except (ArithmeticError, LimitError) as error:
-                if isinstance(error, LimitError) and not failures:
-                    raise
-                cause = str(error).rstrip(".")
-            failures.append(f"{route} failed: {cause}.")
-        raise SolverError(
-            f"No certified answer at α = {alpha[0]:.6g}. {' '.join(failures)} Try "
-            "another solver, a larger alpha, or standardised columns."
+    def _collect(self, alphas: Array, pieces: list[Piece], order: Any = None) -> Path:
+        certificates = [proof for piece in pieces for proof in piece.certificates]
+        order = np.arange(len(certificates)) if order is None else order
+        points = Points.join([piece.run.points for piece in pieces]).pick(order)
+        return Path(
+            alphas[order],
+            points.to_csr(self.data.shape[1]),
+            np.concatenate([piece.objectives for piece in pieces])[order],
+            tuple(certificates[i] for i in order),
+            self.data.coef_shape,
+            self.data.feature_names,
         )
 
-    def _judged(self, route: str, alphas: Array) -> Iterator[Piece]:
-        for run in self._propose(route, alphas):
-            count = len(run.points.values)
-            yield Piece(route, run, *self._judge(alphas[:count], run, self._tol))
-            alphas = alphas[count:]
+    def _measure(
+        self, figure: Callable[[float, Array], float], coef: Any, alpha: Number
+    ) -> Any:
+        level, shape = self._read(alpha), self.data.coef_shape
+        coef = coef.toarray() if hasattr(coef, "toarray") else np.asarray(coef)
+        several = coef.ndim > len(shape) or coef.shape[1:] == (np.prod(shape),)
+        rows = coef.reshape(-1, *shape) if coef.shape[1:] == (np.prod(shape),) else coef
+        with np.errstate(all="ignore"):
+            found = [
+                figure(level, read_coef(row, shape).reshape(shape[0], -1))
+                for row in (rows if several else [coef])
+            ]
+        return np.array(found) if several else float(found[0])
 
-    def _rounded(self, alphas: Array) -> Piece:
-        """The exact optimum, rounded: the last resort on ill-conditioned data."""
-        guess = self._guess(self._default_routes()[0], alphas)
-        try:
-            found = self._solve_exactly(float(alphas[0]), guess)
-        except InfeasibleError as error:
-            if error.witness is not None and error.floor is not None:
-                error.witness, error.floor = (
-                    error.witness.astype(float),
-                    float(error.floor),
-                )
-            raise
-        run = Run(Points.of(found.coef), Points.of(found.dual.astype(float)))
-        proof = replace(found.certificate, gap=0.0, violation=0.0, tol=self._tol)
-        return Piece("exact", run, np.array([float(found.objective)]), [proof])
+
+def require_function(value: Any, name: str, example: str) -> None:
+    """Raise TypeError unless an optional argument is a function."""
+    if not (value is None or callable(value)):
+        raise TypeError(
+            f"{name} must be a function, but is {value!r}. Write, for example, "
+            f"{name}={example}."
+        )
+
+
+def _read_alphas(alphas: Any) -> Array:
+    alphas = read_weights(np.atleast_1d(alphas), None, "alphas")
+    if not len(alphas):
+        raise ValueError("alphas is empty. Give a count, or some values.")
+    return alphas
+
+
+def _read_solver(solver: str) -> str | None:
+    if solver == "auto":
+        return None
+    from .._conic.backend import read_solver
+
+    return read_solver(solver)

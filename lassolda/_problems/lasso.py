@@ -1,191 +1,190 @@
 """Lasso-LDA."""
 
+import inspect
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._certificates import lasso as duality
-from .._certificates import proximal
+from .._certificates import lasso as sums_of_norms
+from .._certificates import norm as single_norm
+from .._conic.images import Image, Residual
 from .._data.sample import Sample
+from .._limits import limits
 from .._penalties.concave import Concave
-from .._penalties.convex import L1
 from .._penalties.norms import Norms
-from .._points import Points, Run
+from .._points import Run
 from .._results import Certificate, Path, Solution
-from .._solvers.homotopy import Homotopy
+from .._solvers.blocks import BlockDescent
+from .._solvers.concave import Reweighting
+from .._solvers.homotopy import LassoHomotopy
+from .._solvers.norm import NormSolver
 from .._types import Array, Number
-from . import alpha_max
-from .base import Verdict
-from .penalised import Constraints, PenalisedProblem
+from .base import Problem, require_function
+from .method import Shortcut, Verdict
+
+_SOLVERS: list[Any] = [LassoHomotopy, BlockDescent, NormSolver, Reweighting]
 
 
-class LassoProblem(PenalisedProblem):
-    """Lasso-LDA: min ‖Y − Xβ‖²/(2n) + α·P(β), with X and the labels Y centred.
+@dataclass(frozen=True, eq=False, repr=False)
+class LassoProblem(Problem):
+    """Lasso-LDA: min loss(Y − Xβ) + α·P(β), with X and the labels Y centred.
 
-    β is optimal when Xᵀ(Y − Xβ)/n is in α·∂P(β). A solution's `dual` is the residual
-    Y − Xβ, of shape (n,), or (n, K − 1) for K > 2 classes.
+    By default the loss is ‖Y − Xβ‖²/(2n), and `alpha_max` under ℓ1 is 2q‖δ‖∞. A
+    solution's `dual` is then the residual Y − Xβ, of shape (n,), or (n, K − 1) for
+    K > 2 classes. Under another loss it is that loss's gradient.
 
     Parameters
     ----------
-    data : Sample
+    data : Sample, Moments or Gaussian
     penalty : Penalty, its name, or a function
         A function takes a CVXPY variable of shape (p,), or (p, K − 1) for K > 2
-        classes, and returns a convex scalar expression.
+        classes. It returns a convex scalar expression, or a pair of one and a list of
+        the constraints that it needs.
     constraints : function, optional
         It takes that variable, and returns a list of CVXPY constraints.
+    loss : function, optional
+        ``loss(r)`` takes the residual, in which a row of weight k appears k times.
+        ``loss(r, w)`` takes each row of positive weight once, and weights that sum
+        to 1. It returns what a penalty's function does.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Sample([[-1, 0], [-1, 1], [1, 1], [1, 0]], [0, 0, 1, 1])
+    >>> ll.LassoProblem(data).solve(0.25).coef
+    array([0.75, 0.  ])
     """
 
-    def __init__(
-        self,
-        data: Sample,
-        penalty: Any = L1(),  # noqa: B008
-        constraints: Constraints = None,
-    ) -> None:
-        super().__init__(data, penalty, constraints)
+    loss: Callable[..., Any] | None = None
 
-    def _declare(self, beta: Any, alpha: float) -> Any:
+    _from_zero = True
+
+    def __post_init__(self) -> None:
+        require_function(self.loss, "loss", "lambda r: cp.norm2(r)")
+        super().__post_init__()
+
+    def _images(self, data: Any, number: Callable[[Any], Any]) -> list[Image]:
+        # The design holds the roots of the weights, which a user's loss must not see.
+        rows = (
+            () if self.loss is None else (self._rows, 1 / data.design.root[self._rows])
+        )
+        return [Residual(data.design, data.target, data.deviations, *rows)]
+
+    def _declare(self, alpha: Any, penalty: Any, *images: Any) -> tuple[Any, list[Any]]:
         import cvxpy as cp
 
-        from .._penalties.declaration import declare
+        from .._conic.expressions import declare
 
-        data = self.data
-        penalty, constraints = declare(self.penalty, self.constraints, beta)
-        X = data.design.toarray()  # centred, over √n
-        Y = (data.Y * data.design.root[:, None]).reshape(-1, *beta.shape[1:])
-        fit = cp.sum_squares(Y - X @ beta) / 2
-        return cp.Problem(cp.Minimize(fit + alpha * penalty), constraints)
+        if self.loss is None:
+            return cp.sum_squares(*images) / 2 + alpha * penalty, []
+        weights = [self.data.weights[self._rows] / self.data.n] * self._takes_weights
+        return declare(self.loss, "loss", *images, *weights) + alpha * penalty, []
 
-    def _judge_convex(self, alphas: Array, run: Run, tol: float) -> Verdict:
-        if self._norms is not None:
-            return duality.certify(self.data, self._norms, alphas, run.points, tol)
-        prox = None if self.constraints else self.penalty.prox
-        return proximal.certify_lasso(
-            self.data, self._form, prox, alphas, run.points, tol
-        )
+    def _shortcut(self) -> Shortcut | None:
+        if self.loss or self._native is None:
+            return None
+        solvers = (each for each in _SOLVERS if each.supports(self.data, self._native))
+        return next((SquareLoss(self, solver) for solver in solvers), None)
 
-    @property
-    def alpha_max(self) -> float:
-        """The least α at which every penalised coefficient is zero; inf if none is.
-
-        Under ℓ1 it is 2q‖δ‖∞.
-        """
-        return self._top[0]
-
-    @cached_property
-    def _top(self) -> tuple[float, float]:
-        if self._norms is None:
-            return alpha_max.of_declaration(self.data, self._form)
-        return alpha_max.of_norms(self.data, self._norms)
-
-    def _span(self, depth: float) -> tuple[float, float]:
-        return self._top[1], depth
-
-    def _level(self, alpha: float) -> float:
-        return alpha
-
-    def _scales(self) -> tuple[Array, Array]:
-        return self.data.deviations, self.data.correlations
+    def _convex_top(self) -> tuple[float, float]:
+        if isinstance(self._method, SquareLoss):
+            return self._native.alpha_max(self.data)
+        return super()._convex_top()
 
     def _dual(self, alpha: float, run: Run) -> Array:
-        features, (values,) = run.points
-        residual = self.data.Y - self.data.design.deviations(features) @ values
+        if self.loss:
+            return super()._dual(alpha, run)
+        (features, (values,)), residual = run.points, self.data.Y.copy()
+        width = 1 + 2**20 // len(residual)  # tall data is read a few columns at a time
+        for part in np.split(
+            np.arange(len(features)), range(width, len(features), width)
+        ):
+            residual -= self.data.design.deviations(features[part]) @ values[part]
         return residual.reshape(-1, *self.data.coef_shape[1:])
 
+    @cached_property
+    def _takes_weights(self) -> bool:
+        assert self.loss
+        _, *rest = inspect.signature(self.loss).parameters.values()
+        required = any(each.default is each.empty for each in rest[:1] if each.kind < 2)
+        return required or any(each.name in ("w", "weights") for each in rest[:1])
+
+    @cached_property
+    def _rows(self) -> Array:
+        """The row of the data behind each entry of the residual that a loss gets."""
+        if not isinstance(self.data, Sample):
+            raise ValueError(
+                "A loss needs the rows of the data, which moments do not have. Pass a "
+                "Sample, or leave the loss out."
+            )
+        weights = self.data.weights
+        if self._takes_weights:
+            return np.flatnonzero(weights)
+        if (weights % 1).any():
+            raise ValueError(
+                "The sample has weights that are not whole numbers, so its rows cannot "
+                "be repeated. Write the loss as a function of (r, w)."
+            )
+        limits.check(
+            "conic_entries", self.data.n, "Repeating the rows", "Write loss(r, w)"
+        )
+        return np.repeat(np.arange(len(weights)), weights.astype(int))
+
+
+class SquareLoss(Shortcut):
+    """The square loss, with a penalty whose dual is known in closed form."""
+
+    def __init__(self, problem: LassoProblem, solver: Any) -> None:
+        super().__init__(problem)
+        self.penalty, self._solver = problem._native, solver
+        self._exact: Any = getattr(self.penalty, "exact", None)
+        self.is_rational &= self._exact is not None
+
     @property
-    def _is_l1(self) -> bool:
-        return bool(self._norms and self._norms.is_l1 and len(self.data.classes) == 2)
+    def name(self) -> str:
+        return self._solver.name
 
-    def _default_routes(self) -> list[str]:
-        if self._norms is None:
-            own = ["prox"] if self.penalty.prox and not self.constraints else []
-            return [*own, *self._conic_routes()]
-        native = "homotopy" if self._is_l1 else "blocks"
-        return [native, "exact"] if self._is_rational else [native, "CLARABEL"]
+    def propose(self, alphas: Array, aim: float) -> Iterator[Run]:
+        yield Run(self._solver(self.data, self.penalty).path(alphas, aim))
 
-    def _native(self, start: Array | None = None) -> Callable[[Array, Norms], Run]:
-        """A function from alphas and a penalty to optima, which keeps its state."""
-        if self._is_l1:
-            homotopy = Homotopy(self.data, start)
-            return lambda alphas, norms: Run(homotopy.path(alphas, norms.weights))
-        from .._solvers.blocks import Blocks
+    def judge(self, alphas: Array, run: Run, tol: float) -> Verdict:
+        certify: Any = single_norm.certify
+        if isinstance(self.penalty, Norms):
+            certify = sums_of_norms.certify
+        elif isinstance(self.penalty, Concave):
+            certify = sums_of_norms.certify_stationary
+        return certify(self.data, self.penalty, alphas, run.points, tol)
 
-        blocks = Blocks(self.data, start)
-        return lambda alphas, norms: Run(blocks.path(alphas, norms))
+    def objective(self, alpha: float, coef: Array) -> float:
+        fit = ((self.data.target - self.data.design.dot(coef)) ** 2).sum() / 2
+        if isinstance(self.penalty, Concave):
+            return fit + alpha * self.penalty.total(np.linalg.norm(coef, axis=1), alpha)
+        return fit + (alpha and alpha * self.penalty.value(coef))
 
-    def _propose_convex(self, route: str, alphas: Array) -> Iterator[Run]:
-        if route == "prox":
-            from .._solvers.proximal import proximal_path
+    def violation(self, alpha: float, coef: Array) -> float:
+        bounded = isinstance(self.penalty, Norms) and self.penalty.is_bounded
+        return super().violation(alpha, coef) if bounded else 0.0
 
-            assert self.penalty.prox
-            coefs = proximal_path(self.data, self.penalty.prox, alphas)
-            yield Run(Points.join([Points.of(coef) for coef in coefs]))
-        elif route in ("homotopy", "blocks"):
-            assert self._norms
-            yield self._native()(alphas, self._norms)
-        else:
-            yield from self._propose_conic(route, alphas)
-
-    def _propose_conic(self, solver: str, alphas: Array) -> Iterator[Run]:
-        from .._solvers.conic import ByProx, ByThresholds
-        from .._solvers.restricted import Iterate, RestrictedLasso
-
-        data, form, norms = self.data, self._form, self._norms
-        restricted = RestrictedLasso(data, form, solver, tight=not norms)
-        if norms:
-            starts = ByThresholds(restricted, norms).path(alphas, data.correlations)
-            for alpha, start in zip(alphas[:, None], starts, strict=True):
-                yield self._native(start.coef)(alpha, norms)
-            return
-
-        def step(alpha: float, found: Iterate) -> Array:
-            return proximal.lasso_step(data, restricted.form, alpha, found.coef).move
-
-        if "_top" in vars(self):
-            # An interior-point method is at its least accurate at α_max itself.
-            for _ in alphas[alphas >= self.alpha_max]:
-                yield Run(Points.of(np.zeros(data.coef_shape)))
-            alphas = alphas[alphas < self.alpha_max]
-        for found in ByProx(restricted, step).path(alphas, data.correlations):
-            yield Run(Points.of(found.coef))
-
-    def _propose_concave(
-        self, penalty: Concave, route: str, alphas: Array
-    ) -> Iterator[Run]:
-        if route not in ("homotopy", "blocks"):
-            yield from super()._propose_concave(penalty, route, alphas)
-            return
-        (starts,) = self._propose_convex(route, alphas)
-        for i, alpha in enumerate(alphas):
-            start = self._dense(starts.points.pick([i]))
-            if route == "homotopy":
-                yield Run(Homotopy(self.data, start).settle(alpha, penalty.weights))
-            else:
-                step = partial(self._native(start), alphas[[i]])
-                yield self._reweigh(penalty, alpha, step)
-
-    def _solve_exactly(self, alpha: Number, guess: Run | None) -> Solution:
+    def solve_exactly(self, alpha: Number) -> Solution:
         from .._exact import lasso
 
-        start = self._guessed_coef(guess)
-        return lasso.solve(self.data, alpha, *self._exact_penalty, start)
+        weights, l1_ratio = self._exact
+        return lasso.solve(self.data, alpha, weights, l1_ratio, self.guess(alpha))
 
-    def _certify_exactly(
-        self, coef: Array, alpha: Number, tol: float, guess: Run | None
-    ) -> Certificate:
+    def certify_exactly(self, alpha: Number, coef: Array, tol: float) -> Certificate:
         from .._exact import lasso
 
-        start = self._guessed_coef(guess)
-        return lasso.certify(self.data, alpha, *self._exact_penalty, coef, tol, start)
+        (weights, l1_ratio), guess = self._exact, self.guess(alpha)
+        return lasso.certify(self.data, alpha, weights, l1_ratio, coef, tol, guess)
 
-    def _knots(self, alpha_min: Number) -> Path:
+    def knots(self, alpha_min: Number) -> Path:
         from .._exact import lasso
 
-        self._require_rational()
-        weights, l1_ratio = self._exact_penalty
+        weights, l1_ratio = self._exact
         if l1_ratio != 1:
-            return super()._knots(alpha_min)
-        end = np.array([float(alpha_min)])
-        guess = self._guess("homotopy", end) if alpha_min else None
-        return lasso.path(self.data, weights, alpha_min, self._guessed_coef(guess))
+            return super().knots(alpha_min)
+        guess = self.guess(alpha_min) if alpha_min else None
+        return lasso.path(self.data, weights, alpha_min, guess)

@@ -66,7 +66,7 @@ class Simplex:
             block, ray = self._follow(alphas[done:], reserve)
             self._check_progress(alphas, done, first)
             # Pivots explode on the way to the floor, so look ahead before they do.
-            crowded = np.count_nonzero(self.state[2]) > 0.7 * len(self.data.codes) > 20
+            crowded = np.count_nonzero(self.state[2]) > 0.7 * self.data.shape[0] > 20
             stalled = crowded and not len(block) and not self.ridge
             if stalled and (scouting or self.floor.alpha > alphas[done]):
                 raise Blocked
@@ -80,19 +80,6 @@ class Simplex:
             f"The Dantzig path to α = {alphas[done]:.4g}",
             "Take a larger alpha or ridge",
         )
-
-    def adopt(self, coef: Array, dual: Array) -> None:
-        """Start from the basis that another solver's answer shows, if it shows one."""
-        x = np.stack([coef, -dual])
-        sizes = np.abs(x) * self.norms
-        x *= sizes > 1e-5 * sizes.max(axis=1, keepdims=True)
-        columns, rows = map(np.flatnonzero, x)
-        if len(columns) != len(rows) or not len(rows):
-            return
-        self.set.admit(np.union1d(columns, rows), np.empty(0, bool))
-        x, norms = x[:, self.set.features], self.norms[self.set.features]
-        basis = (self.set.gram / norms / norms[:, None])[x[0] != 0][:, x[1] != 0]
-        self.state = np.vstack([x, np.sign(x)]) * (np.linalg.cond(basis) < 1e8)
 
     @cached_property
     def floor(self) -> Floor:
@@ -146,7 +133,7 @@ class Simplex:
             return np.empty(0, int), 4 * reserve
         if basic or ray is not None:
             x = self.state[:2] if ray is None else np.vstack([self.state[:2], ray])
-            products = np.array([self.R.tdot(fit) for fit in x @ self.set.columns])
+            products = np.array([self.R.tdot(fit) for fit in self.set.fits(x)])
             products[:, self.set.features] += self.ridge * x
             scores = [
                 np.abs(self.delta - products[0]),

@@ -1,0 +1,1 @@
+"""The general route: any declaration, compiled to a cone program and certified."""
