@@ -11,7 +11,7 @@ from lassolda._certificates.lasso import certify
 from lassolda._data.sample import Sample
 from lassolda._penalties.norms import Norms
 from lassolda._points import Points
-from lassolda._solvers.blocks import Blocks
+from lassolda._solvers.blocks import BlockDescent
 
 KINDS = ["rows", "groups", "sparse groups", "elastic net", "ridge", "everything"]
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -51,7 +51,7 @@ def grid(data, count=20, depth=0.01):
 def solve(data, norms, alphas, start=None, tol=1e-11):
     """Certified coefficients, of shape (alphas, p, K − 1)."""
     alphas = np.asarray(alphas, dtype=float)
-    points = Blocks(data, start).path(alphas, norms)
+    points = BlockDescent(data, norms, start).path(alphas, 1e-14)
     assert (np.diff(points.features) > 0).all()
     _, certificates = certify(data, norms, alphas, points, tol)
     assert len(certificates) == len(alphas)
@@ -135,15 +135,35 @@ def test_a_column_that_only_suppresses_noise_is_found():
 
 
 @each_count
-def test_calls_may_change_the_penalty_and_the_start(classes):
+def test_any_start_leads_to_the_same_point(classes):
     data = Sample(*draw(30, 600, classes))
     start = np.random.default_rng(0).standard_normal(data.coef_shape)
-    solver, alphas = Blocks(data, start), grid(data)
     for kind, i in zip(KINDS[::-1], (10, 19, 3, 15, 15, 8), strict=True):
-        norms = penalty(kind, 600)
-        warm = solver.path(alphas[[i]], norms).dense(0, 600)
-        (cold,) = solve(data, norms, alphas[[i]])
+        norms, alphas = penalty(kind, 600), grid(data)[[i]]
+        (warm,), (cold,) = solve(data, norms, alphas, start), solve(data, norms, alphas)
         np.testing.assert_allclose(warm, cold, rtol=0, atol=1e-10)
+        start = warm.reshape(data.coef_shape)
+
+
+@each_kind
+@each_count
+@pytest.mark.parametrize("tol", [1e-2, 1e-5])
+def test_a_loose_tolerance_is_met_and_used(kind, classes, tol):
+    data, norms = Sample(*draw(30, 800, classes)), penalty(kind, 800)
+    points = BlockDescent(data, norms).path(grid(data, 30), tol)
+    _, found = certify(data, norms, grid(data, 30), points, tol)
+    assert all(certificate.ok for certificate in found)
+    assert kind == "ridge" or max(c.violation for c in found) > tol / 1e3
+
+
+@pytest.mark.parametrize("kind", ["rows", "groups", "sparse groups"])
+@each_count
+@pytest.mark.parametrize("distance", [1e-4, 2e-6])
+def test_near_duplicates_at_an_alpha_near_zero(kind, classes, distance):
+    X, y = draw(60, 16, classes)
+    X[:, [3, 5]] = X[:, [2, 4]] + distance * X[:, [3, 5]]
+    data = Sample(X, y)
+    solve(data, penalty(kind, 16), [1e-6, 1e-8, 1e-10, 1e-13, 0], tol=1e-9)
 
 
 @pytest.mark.parametrize("kind", ["rows", "groups"])
@@ -297,15 +317,17 @@ def test_the_rounding_of_a_large_column_excuses_no_small_one(classes):
     data, alphas = Sample(X, y), np.array([1e-12])
     norms = Norms(np.zeros(8), 0.0, np.zeros(8, dtype=int), np.ones(1))
     without = Norms(np.array([np.inf, *[0] * 7]), 0.0, norms.groups, np.ones(1))
-    (best,), _ = certify(data, norms, alphas, Blocks(data).path(alphas, norms), 1e-9)
-    wrong = Blocks(data).path(alphas, without)
+    (best,), _ = certify(
+        data, norms, alphas, BlockDescent(data, norms).path(alphas, 1e-14), 1e-9
+    )
+    wrong = BlockDescent(data, without).path(alphas, 1e-14)
     (objective,), (certificate,) = certify(data, norms, alphas, wrong, 1e-9)
     assert certificate.gap >= (objective - best) / ((data.Y**2).sum() / 80) > 1e-3
 
 
 def test_an_excluded_row_must_be_zero():
     data, alphas = Sample(*draw(20, 12, 3)), np.array([0.1, 0])
-    points = Blocks(data).path(alphas, penalty("rows", 12))
+    points = BlockDescent(data, penalty("rows", 12)).path(alphas, 1e-14)
     weights = np.where(points.dense(0, 12).any(axis=1), np.inf, 1)
     _, certificates = certify(data, Norms(weights), alphas, points, 1e-9)
     assert not any(certificate.ok for certificate in certificates)

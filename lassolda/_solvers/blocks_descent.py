@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import uintp
 
+from .._data.jit import kernel
 from .._types import Array
-from .kernels import kernel
+from .kernels import NOISE
 
 
 class Restricted(NamedTuple):
@@ -70,62 +71,151 @@ def majorants(columns: Array, lengths: Array, starts: Array) -> Array:
 def descend(
     problem: Restricted,
     alpha: float,
-    noise: float,
-    sweeps: int,
+    tol: float,
+    budget: int,
     B: Array,
     residual: Array,
-    pulls: Array,
-    excess: Array,
-) -> float:
-    """Take proximal steps on the blocks in turn, changing B and (T − AB)ᵀ in place.
+) -> tuple[float, float, bool]:
+    """Sweep the blocks, changing B and setting `residual` to (T − AB)ᵀ.
 
-    Returns the largest change of a gradient in the last sweep, over its column's
-    length. Stops once that is within `noise`, or will not be within `sweeps`.
-    `pulls` and `excess` are work space, shaped like B and like a column of it.
+    It stops at a gap and a violation of `tol`, or once the sweeps in its `budget`
+    will not get there. Returns the largest error of a gradient and its rounding, both
+    over the column's length, and whether `tol` is met.
     """
+    (m, d), squares = B.shape, 0.0
+    np.dot(B.T, problem.columns, residual)
+    np.subtract(problem.target, residual, residual)
+    for j in range(m):
+        for c in range(d):
+            squares += (problem.lengths[j] * B[j, c]) ** 2
+    noise = NOISE * (4 * problem.scale + np.sqrt(squares))
+    live = np.ones(len(problem.block_weights), np.bool_)
+    G, excess = np.empty((m, d)), np.empty(m)
+    done, before = 0, np.inf
+    while True:
+        for _ in range(2 if done else 1):
+            _sweep(problem, alpha, noise, live, B, residual, G, excess)
+            done += 1
+        error, gap = _audit(problem, alpha, noise, live, B, residual, G, excess)
+        shortfall = min(gap / tol, error / noise)
+        forecast = shortfall * (shortfall / before) ** ((budget - done) / 2)
+        # A far target is given up at once, and a near one after a fair trial.
+        is_slow = forecast > 1 and (shortfall > 10 or 4 * done > budget)
+        if not shortfall > 1 or done >= budget or is_slow:
+            return error, noise, gap <= tol
+        before = shortfall
+
+
+@kernel
+def _sweep(
+    problem: Restricted,
+    alpha: float,
+    noise: float,
+    live: Array,
+    B: Array,
+    residual: Array,
+    V: Array,
+    excess: Array,
+) -> None:
+    """Take a proximal step on each live block in turn."""
     columns, _, _, lengths, curvatures, weights, _, starts, block_weights, ridge = (
         problem
     )
     d, n, mu = B.shape[1], uintp(columns.shape[1]), alpha * ridge
-    change = np.inf
-    for sweep in range(sweeps):
-        before, change = change, 0.0
-        for g in range(len(block_weights)):
-            first, end, b = starts[g], starts[g + 1], alpha * block_weights[g]
-            clear = 0.0
-            for j in range(first, end):
-                square = 0.0
+    for g in range(len(block_weights)):
+        if not live[g]:
+            continue
+        first, end, b = starts[g], starts[g + 1], alpha * block_weights[g]
+        clear = 0.0
+        for j in range(first, end):
+            square = 0.0
+            for c in range(d):
+                product = 0.0
+                for k in range(n):
+                    product += columns[j, k] * residual[c, k]
+                V[j, c] = product = product + curvatures[j] * B[j, c]
+                square += product * product
+            excess[j] = np.sqrt(square) - alpha * weights[j]
+            # A tie that only rounding breaks stays at zero.
+            margin = excess[j] - noise / 4 * lengths[j]
+            if margin > 0:
+                clear += margin * margin
                 for c in range(d):
-                    pull = 0.0
+                    V[j, c] *= excess[j] / np.sqrt(square)
+            else:
+                excess[j] = 0.0
+        enters, shrink = clear > b * b, mu
+        live[g] = enters
+        if enters and b > 0:
+            shrink += b / _block_norm(excess, curvatures, first, end, mu, b)
+        for j in range(first, end):
+            scale = 1 / (curvatures[j] + shrink) if enters and excess[j] else 0.0
+            for c in range(d):
+                step = scale * V[j, c] - B[j, c]
+                if step:
+                    B[j, c] = scale * V[j, c] if scale else 0.0
                     for k in range(n):
-                        pull += columns[j, k] * residual[c, k]
-                    pulls[j, c] = pull = pull + curvatures[j] * B[j, c]
-                    square += pull * pull
-                excess[j] = np.sqrt(square) - alpha * weights[j]
-                # A tie that only rounding breaks stays at zero.
-                margin = excess[j] - noise / 4 * lengths[j]
-                if margin > 0:
-                    clear += margin * margin
-                    for c in range(d):
-                        pulls[j, c] *= excess[j] / np.sqrt(square)
-                else:
-                    excess[j] = 0.0
-            enters, shrink = clear > b * b, mu
-            if enters and b > 0:
-                shrink += b / _block_norm(excess, curvatures, first, end, mu, b)
-            for j in range(first, end):
-                scale = 1 / (curvatures[j] + shrink) if enters and excess[j] else 0.0
-                for c in range(d):
-                    step = scale * pulls[j, c] - B[j, c]
-                    if step:
-                        B[j, c] = scale * pulls[j, c] if scale else 0.0
-                        change = max(change, abs(step) * curvatures[j] / lengths[j])
-                        for k in range(n):
-                            residual[c, k] -= step * columns[j, k]
-        forecast = change * (change / before) ** float(sweeps - sweep)
-        if change <= noise or forecast > noise:
-            break
-    return change
+                        residual[c, k] -= step * columns[j, k]
+
+
+@kernel
+def _audit(
+    problem: Restricted,
+    alpha: float,
+    noise: float,
+    live: Array,
+    B: Array,
+    residual: Array,
+    G: Array,
+    sizes: Array,
+) -> tuple[float, float]:
+    """The worst error of a gradient, and the larger of the gap and the violation.
+
+    It marks as live the blocks that are not zero, or should not be.
+    """
+    columns, _, scale, lengths, _, weights, _, starts, block_weights, ridge = problem
+    d, mu = B.shape[1], alpha * ridge
+    np.dot(columns, residual.T, G)
+    worst = cost = inner = conjugate = 0.0
+    factor = 1.0  # by which the residual must shrink to be a dual point
+    for g in range(len(block_weights)):
+        first, end, b = starts[g], starts[g + 1], alpha * block_weights[g]
+        total = over = 0.0
+        for j in range(first, end):
+            square = size = 0.0
+            for c in range(d):
+                square, size = square + G[j, c] ** 2, size + B[j, c] ** 2
+                inner += G[j, c] * B[j, c]
+            total, sizes[j] = total + size, np.sqrt(size)
+            over += (
+                max(np.sqrt(square) - alpha * weights[j] - noise * lengths[j], 0) ** 2
+            )
+        total, over = np.sqrt(total), np.sqrt(over)
+        live[g] = total > 0 or over > b
+        if not live[g]:
+            continue
+        cost += b * total + mu / 2 * total**2
+        share = min(b / over, 1.0) if b else 0.0
+        conjugate += max(over - b, 0) ** 2
+        for j in range(first, end):
+            a, square, error = alpha * weights[j], 0.0, 0.0
+            slope = mu + (a / sizes[j] + b / total) if sizes[j] else 0.0
+            for c in range(d):
+                square += G[j, c] ** 2
+                error += (G[j, c] - slope * B[j, c]) ** 2
+            length, error = np.sqrt(square) - noise * lengths[j], np.sqrt(error)
+            if not sizes[j]:
+                error = (error - a) * (1 if total else 1 - share)
+            if length > a:
+                factor = min(factor, (a + share * (length - a)) / length)
+            worst, cost = max(worst, error / lengths[j]), cost + a * sizes[j]
+    misfit = 0.0
+    for value in residual.flat:
+        misfit += value * value
+    gap = (1 - factor) ** 2 * misfit / 2 + cost - factor * inner
+    if mu:
+        gap = cost + conjugate / (2 * mu) - inner
+    return worst, max(2 * gap / scale**2, worst / scale)
 
 
 @kernel

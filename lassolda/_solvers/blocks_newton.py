@@ -9,47 +9,48 @@ norm. With M = AᵀA + D, which all d columns of B share, the step for a gradien
 No matrix of order rows × d is formed.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._types import Array
 from .blocks_descent import Restricted, descend
+from .faces import cluster_images
 from .kernels import NOISE
 
 Solve = Callable[[Array], Array]
 
 
-def minimise(problem: Restricted, alpha: float, B: Array) -> float:
-    """Move B to the optimum. Returns the error of its gradient, over a column's length.
+def minimise(problem: Restricted, alpha: float, B: Array, tol: float) -> float:
+    """Move B to a gap of `tol`, and return the rounding that `descend` reports.
 
     Sweeps of coordinate descent choose the support, and alternate with Newton steps
     on it. Both lower the objective.
     """
-    work = np.empty_like(B), np.empty(len(B))
-    residual = problem.target - B.T @ problem.columns
+    residual = np.empty_like(problem.target)
     sweeps, face, before, least, stalls = _patience(problem, B), None, np.inf, np.inf, 0
     for _ in range(500):
-        terms = 4 * problem.scale + math.sqrt(problem.lengths**2 @ _dots(B, B))
-        noise = NOISE * terms
-        change = descend(problem, alpha, noise, sweeps, B, residual, *work)
-        stalls, least = (0, change) if change < least / 2 else (stalls + 1, least)
-        if change <= noise or (stalls > 8 and change <= 1e3 * noise):
-            return max(change, noise)
+        error, noise, done = descend(problem, alpha, tol, sweeps, B, residual)
+        stalls, least = (0, error) if error < least / 2 else (stalls + 1, least)
+        # Where large coefficients cancel, a gradient within rounding may still be far
+        # from the optimum, and Newton's method can still tell.
+        patience = 0 if noise < 100 * NOISE * problem.scale else 3
+        if done or (error <= noise and stalls >= patience):
+            return noise
+        if stalls > 8 and error <= 1e3 * noise:
+            return error
         # Damping in step with the error tames the flat directions of dependent columns.
-        damping, stale, short = change / terms / 2, change > before / 20, True
+        damping = NOISE * max(error / noise, 0.01) / 2
+        stale, short = error > before / 20, True
         # A sweep after a short step would only bring back the row that it dropped.
         while short and len(rows := np.flatnonzero(_dots(B, B))):
             if face is None or stale or not np.array_equal(rows, face.rows):
                 face = _Face(problem, alpha, rows)
             short = face.step(B, residual, damping)
-        sweeps, before = 1, change
+        sweeps, before = 1, error
     raise ArithmeticError("Newton's method did not converge")
 
 
@@ -57,7 +58,7 @@ def _patience(problem: Restricted, B: Array) -> int:
     """How many sweeps cost as much as Newton's method, up to about a second."""
     (m, n), d, s = problem.columns.shape, B.shape[1], np.count_nonzero(B[:, 0])
     order = min(s, n * d if problem.weights.any() else n)
-    newton = 3e6 + s * order * max(order, n) / 2
+    newton = 1e6 + s * order * max(order, n) / 2
     return 3 + int(min(newton, 1e9) / (1 + m * d * (n + 50)))
 
 
@@ -124,29 +125,24 @@ class _Face:
         (s, n), d = A.shape, B.shape[1]
         # Solving on the side of the samples loses as many digits as D is small.
         flat = self.mu + self.squares * max(damping, 1e-12 * (s > n))
-        block_bend = self.b / totals
-        row_bend = self.a / sizes * (d > 1)  # an absolute value is straight
-        radial = flat + block_bend
-        D = radial + row_bend
+        block_curvature = self.b / totals
+        row_curvature = self.a / sizes * (d > 1)  # an absolute value is straight
+        radial = flat + block_curvature
+        D = radial + row_curvature
         M = _Ridge(A, D)
 
-        bent = np.flatnonzero(row_bend)
-        C = radial[bent] * (D[bent] / row_bend[bent])
+        curved = np.flatnonzero(row_curvature)
+        C = radial[curved] * (D[curved] / row_curvature[curved])
         if self.grouped:
-            # Column k of W is U, with its rows multiplied by row k of `mix`.
-            members = np.flatnonzero(block_bend)
-            firsts = np.flatnonzero(np.diff(self.blocks[members], prepend=-1))
-            shares = sizes / totals * block_bend / radial
-            stiffness = (shares * sizes / totals * flat)[members]
-            C = np.append(C, np.add.reduceat(stiffness, firsts))
-            entries = np.append(np.ones(len(bent)), shares[members])
-            starts = np.r_[: len(bent), len(bent) + firsts, len(entries)]
-            mix = sparse.csr_array(
-                (entries, np.append(bent, members), starts), (len(C), s)
+            shares = sizes / totals * block_curvature / radial
+            firsts = np.diff(self.blocks, prepend=-1).astype(bool) & (
+                block_curvature > 0
             )
-            reply = _through_groups(M, U, C, mix)
-        elif len(bent):
-            reply = _through_rows(M, U, C, bent)
+            groups = np.maximum(firsts.cumsum() - 1, 0)
+            C = np.append(C, np.bincount(groups, shares * sizes / totals * flat))
+            reply = _through_groups(M, U, C, curved, groups, shares)
+        elif len(curved):
+            reply = _through_rows(M, U, C, curved)
         else:
             return M.solve
         DU = D[:, None] * U
@@ -199,26 +195,42 @@ class _Ridge:
         return Q
 
 
-def _through_groups(M: _Ridge, U: Array, C: Array, mix: Any) -> Solve:
-    """The map mixᵀ(C + WᵀQW)⁻¹mix."""
+def _through_groups(
+    M: _Ridge, U: Array, C: Array, curved: Array, groups: Array, shares: Array
+) -> Solve:
+    """The map Sᵀ(C + WᵀQW)⁻¹S, where column k of W is U weighted by row k of S."""
+    column = shares[:, None]
+
+    def gather(values: Array) -> Array:
+        sums = cluster_images(np.ascontiguousarray(values), column, groups)
+        return np.concatenate([values[curved], sums]) if len(curved) else sums
+
     if M.wide:
         s, d = U.shape
-        outer = mix @ (U[:, :, None] * M.F[:, None]).reshape(s, -1)
+        outer = gather((U[:, :, None] * M.F[:, None]).reshape(s, -1))
         half = M.whiten(outer.reshape(len(C) * d, -1)).reshape(len(C), -1)
         solve = _Ridge(half, C).solve
     else:
-        solve = _Factor(mix @ (mix @ (M.coupling() * (U @ U.T))).T, C).solve
-    spread = mix.T
-    return lambda values: spread @ solve(mix @ values)
+        solve = _Factor(gather(gather(M.coupling() * (U @ U.T)).T), C).solve
+
+    def reply(values: Array) -> Array:
+        found = solve(gather(values))
+        full = column * found[len(curved) :][groups]
+        full[curved] += found[: len(curved)]
+        return full
+
+    return reply
 
 
-def _through_rows(M: _Ridge, U: Array, C: Array, bent: Array) -> Solve:
-    """The same map where `mix` only picks the `bent` rows, so WᵀQW = Q ∘ UUᵀ there."""
-    V = U[bent]
+def _through_rows(M: _Ridge, U: Array, C: Array, curved: Array) -> Solve:
+    """The same map where S only picks the `curved` rows, so WᵀQW = Q ∘ UUᵀ there."""
+    V = U[curved]
     if not M.wide:
-        solve = _Factor(M.coupling().take(bent, 0).take(bent, 1) * (V @ V.T), C).solve
+        solve = _Factor(
+            M.coupling().take(curved, 0).take(curved, 1) * (V @ V.T), C
+        ).solve
     else:
-        half = M.whiten(M.F[bent])
+        half = M.whiten(M.F[curved])
         diagonal = C + _dots(half, half)
         # A ridge makes solutions dense, but also this system well conditioned.
         if len(C) > 2 * half.shape[1] * V.shape[1] or np.mean(C / diagonal) > 0.25:
@@ -230,7 +242,7 @@ def _through_rows(M: _Ridge, U: Array, C: Array, bent: Array) -> Solve:
 
     def reply(values: Array) -> Array:
         full = np.zeros_like(values)
-        full[bent] = solve(values[bent])
+        full[curved] = solve(values[curved])
         return full
 
     return reply
@@ -264,4 +276,4 @@ def _trial_rates(rates: Array) -> Iterator[float]:
 
 
 def _dots(left: Array, right: Array) -> Array:
-    return np.einsum("ij,ij->i", left, right)
+    return np.vecdot(left, right)

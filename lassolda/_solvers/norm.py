@@ -36,7 +36,7 @@ class NormSolver(Screening):
         # The rows outside the set without which the last solve could not go on.
         self.needed = np.empty(0, dtype=int)
 
-    def _level(self) -> float:
+    def _level(self, alpha: float) -> float:
         return self.norm.dual_norm(self.gradient)
 
     def _screen(self, held: Array, alphas: Array) -> Array:

@@ -84,8 +84,8 @@ class Screening(ABC):
             self.gradient = self.columns.gradients(residuals)[0]
 
     @abstractmethod
-    def _level(self) -> float:
-        """The α that the present point suits."""
+    def _level(self, alpha: float) -> float:
+        """The α that the present point suits, on the way to `alpha`."""
 
     @abstractmethod
     def _screen(self, held: Array, alphas: Array) -> Array:
@@ -106,7 +106,7 @@ class Screening(ABC):
 
     def path(self, alphas: Array, tol: float) -> Points:
         """The solutions at descending alphas, each to a gap of `tol` if it can be."""
-        stages, asked = _stages(alphas, self._level())
+        stages, asked = _stages(alphas, self._level(alphas[0]))
         parts, trail = [], self.point
         done = known = failures = 0
         while done < len(stages):
