@@ -12,7 +12,6 @@ from .._data.validation import read_coef, read_number
 from .._types import Array
 from .agreement import Checked, Prox, compare_prox
 from .norm import Norm
-from .norms import Norms
 
 _NUMPY_FORM = "value", "prox", "dual_norm"
 
@@ -139,13 +138,6 @@ class Penalty:
             if value is not None
         )
         return f"{type(self).__name__}({', '.join(settings)})"
-
-    def _norms(self, p: int) -> Any:
-        bound = self.bound((p,)) if isinstance(self, BuiltIn) else None
-        return bound if isinstance(bound, Norms) else None
-
-    def _require_order(self, names: Array | None) -> None:
-        pass
 
 
 class BuiltIn(Penalty):

@@ -7,7 +7,6 @@ import numpy as np
 from .._data.base import Data
 from .._data.jit import kernel
 from .._penalties.norms import Norms
-from .._points import Points
 from .._types import Array
 from .blocks_descent import Restricted, majorants
 from .blocks_newton import minimise
@@ -57,7 +56,7 @@ class BlockDescent(Screening):
         self.sizes = np.bincount(self.blocks[self.rows], minlength=count)
         self.free = np.bincount(self.blocks, self.weights) + self.block_weights == 0
         # A gradient's rounding over its column's length; the idle rows of the set.
-        self.noise, self.reserve = NOISE * self.scale, 0
+        self.noise, self.reserve = float(NOISE * self.scale), 0
 
     def _level(self, alpha: float) -> float:
         idle = ~self.free
@@ -91,7 +90,7 @@ class BlockDescent(Screening):
             if not levels[i]:
                 values[i] = self.columns.least_squares()
                 sizes = np.linalg.norm(problem.lengths[:, None] * values[i])
-                self.noise = NOISE * (4 * self.scale + float(sizes))
+                self.noise = float(NOISE * (4 * self.scale + sizes))
                 continue
             if i:
                 lead = slice(max(i - order, 0), i + 1)
@@ -137,16 +136,6 @@ class BlockDescent(Screening):
             self.block_weights[present],
             self.ridge,
         )
-
-
-class Blocks:
-    def __init__(self, data: Data, start: Array | None = None) -> None:
-        self.data, self.start = data, start
-
-    def path(self, alphas: Array, norms: Norms) -> Points:
-        points = BlockDescent(self.data, norms, self.start).path(alphas, 1e-14)
-        self.start = points.dense(-1, self.data.shape[1])
-        return points
 
 
 @kernel

@@ -14,6 +14,7 @@ import numpy as np
 from .._data.base import Data
 from .._points import Points
 from .._types import Array
+from .kernels import NOISE
 
 # Alphas that are solved between two passes over X.
 BATCH = 10
@@ -48,9 +49,10 @@ class Columns:
         """A solution at α = 0, whose rank does not depend on the columns' units."""
         lengths = self.data.deviations[self.features]
         units = np.where(lengths > 0, lengths, np.inf)
-        return (
-            np.linalg.lstsq(self.matrix / units, self.data.target)[0] / units[:, None]
-        )
+        A, T = self.matrix / units, self.data.target
+        if (np.abs(T.T @ A) <= NOISE * np.linalg.norm(T)).all():  # only rounding to fit
+            T = 0 * T
+        return np.linalg.lstsq(A, T)[0] / units[:, None]
 
     def place(self, points: Points) -> Array:
         """The points' values on these columns."""
