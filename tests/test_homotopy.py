@@ -109,3 +109,19 @@ def test_a_tall_sparse_path_holds_no_dense_columns():
     tracemalloc.stop()
     assert path.sizes[-1] > 250
     assert peak < 8 * n * p / 4
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-11])
+@pytest.mark.parametrize("shared", [0, 1])
+def test_a_crowded_path_is_optimal_whether_or_not_descent_converges(shared, tol):
+    rng, y = np.random.default_rng(0), np.arange(4000) % 2
+    X = rng.standard_normal((4000, 640)) + shared * rng.standard_normal((4000, 1))
+    data, norms, alphas = (
+        ll.Sample(X, y),
+        Norms(np.ones(640)),
+        np.geomspace(6e-3, 1e-4, 8) / (1 + shared),
+    )
+    solver = LassoHomotopy(data, norms)
+    points = solver.path(alphas, tol)
+    assert solver.homotopy.descends == (not shared)
+    assert all(c.ok for c in certify(data, norms, alphas, points, tol)[1])

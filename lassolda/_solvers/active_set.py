@@ -8,6 +8,7 @@ where one of them must be held or a held one must be freed.
 from typing import NamedTuple
 
 import numpy as np
+from numba import uintp
 
 from .._types import Array
 from . import cholesky
@@ -54,8 +55,11 @@ def follow(
     levels, slack, fall, move = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     values, rates = (np.empty(m), np.empty(m)) if bounded else (gradient, fall)
     k = _refactor(fit, beta, signs, U, order, k, move)
-    support = np.flatnonzero(beta)
-    combine(gram, support, beta[support], len(support), fall)
+    support, count = np.empty(m, dtype=np.int64), 0
+    for j in range(m):
+        support[count], move[count] = j, beta[j]
+        count += beta[j] != 0
+    combine(gram, support, move, count, fall)
     for j in range(m):
         norms[j], gradient[j] = np.sqrt(gram[j, j]), fit.correlations[j] - fall[j]
 
@@ -63,7 +67,7 @@ def follow(
         for j in range(m):
             levels[j] = alphas[point] * weights[j] if weights[j] < np.inf else np.inf
         if bounded:
-            fall[:] = 0.0
+            fall.fill(0.0)
             _fold(fit, beta, signs, gradient, fall, levels, values, rates)
         loosen(values, levels, slack)
         for _ in range(100 + 20 * m):
@@ -140,6 +144,28 @@ def follow(
 
 
 @kernel
+def count_entrants(
+    fit: Quadratic, alphas: Array, weights: Array, block: Array, idle: Array
+) -> Array:
+    """For each solution in the block, how many of the `idle` columns would enter."""
+    gram, m = fit.gram, block.shape[1]
+    counts, norms = np.zeros(len(block), dtype=np.int64), np.empty(m)
+    for j in range(m):
+        norms[j] = np.sqrt(gram[j, j])
+    for point in range(len(block)):
+        noise = fit.target_norm
+        for j in range(uintp(m)):
+            noise += norms[j] * abs(block[point, j])
+        for i in idle:
+            gradient = fit.correlations[i]
+            for j in range(uintp(m)):
+                gradient -= gram[i, j] * block[point, j]
+            if abs(gradient) > alphas[point] * weights[i] + NOISE * noise * norms[i]:
+                counts[point] += _cap(fit, i, gradient) > 0
+    return counts
+
+
+@kernel
 def _cap(fit: Quadratic, j: int, sign: float) -> float:
     """The largest size that βⱼ may have with this sign."""
     if not len(fit.lower):
@@ -184,11 +210,12 @@ def _refactor(
     work: Array,
 ) -> int:
     """Make U the factor of the free columns, less dependent ones, and set the signs."""
-    wanted = np.sign(beta)
+    wanted = np.empty(len(beta))
+    for j in range(len(beta)):
+        signs[j], wanted[j] = 0.0, np.sign(beta[j])
     for j in range(len(fit.lower)):
         if not fit.lower[j] < beta[j] < fit.upper[j]:
             wanted[j] = 0.0
-    signs[:] = 0.0
     for i in range(k - 1, -1, -1):
         signs[order[i]] = wanted[order[i]]
         if not wanted[order[i]]:

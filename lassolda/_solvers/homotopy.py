@@ -14,9 +14,12 @@ from .._data.base import Data
 from .._penalties.norms import Norms
 from .._points import Points
 from .._types import Array
-from .active_set import Quadratic, follow
-from .kernels import NOISE
-from .working_set import WorkingSet, grown, largest, pressure
+from .active_set import Quadratic, count_entrants, follow
+from .coordinate import descend
+from .working_set import WorkingSet, entry_levels, grown, largest
+
+# From about this many non-zeros on, the Cholesky factor no longer fits in cache.
+_CROWD = 512
 
 
 class LassoHomotopy:
@@ -39,7 +42,9 @@ class LassoHomotopy:
         )
 
     def path(self, alphas: Array, tol: float) -> Points:
-        """The solutions at descending alphas, which are exact whatever `tol` is."""
+        """The solutions at descending alphas, with a gap of at most `tol`."""
+        # Only coordinate descent gains by stopping early, and by default it does not.
+        self.homotopy.slack = tol / 100 if tol > 1e-9 else 0.0
         return self.homotopy.path(alphas, self.weights)
 
 
@@ -53,11 +58,15 @@ class Homotopy:
         box: tuple[Array, Array] | None = None,
     ) -> None:
         self.data, self.set, self.box = data, WorkingSet(data.design), box
+        self.slack = 0.0  # the error of a gradient that is allowed, over its threshold
         self.signs = box and np.sign(box[1]) + np.sign(box[0])
         self.target = data.target[:, 0]
         self.target_norm = float(np.linalg.norm(self.target))
         self.correlations = self.gradient = data.correlations[:, 0]
-        self.beta = np.empty(0)
+        self.beta, self.descends = (
+            np.empty(0),
+            box is None and data.shape[0] > data.shape[1],
+        )
         self.factor, self.order, self.rank = np.empty((0, 0)), np.empty(0, int), 0
         if start is not None:
             self._admit(np.flatnonzero(start), np.empty(0, bool))
@@ -85,15 +94,15 @@ class Homotopy:
     def follow(self, alphas: Array, weights: Array, entries: int = 0) -> Array:
         """Solutions on the working set alone, until `entries` features have entered."""
         block = np.zeros((len(alphas), len(self.set)))
-        done, features = 0, self.set.features
-        lower, upper = (b[features] for b in self.box) if self.box else np.empty((2, 0))
-        fit = Quadratic(
-            self.set.padded_gram,
-            self.correlations[features],
-            self.target_norm,
-            lower,
-            upper,
-        )
+        done, fit = 0, self._quadratic()
+        while done < len(alphas) and self.descends:
+            support = np.count_nonzero(self.beta)
+            if support < _CROWD or not self._descend(fit, alphas[done], weights):
+                break
+            block[done], done = self.beta, done + 1
+            entries -= int(np.count_nonzero(self.beta) - support)
+            if entries <= 0:
+                return block[:done]
         # The kernel pauses now and then, so that Python can see Ctrl-C.
         for _ in range(1000 + len(self.set)):
             count, self.rank, entries, paused = follow(
@@ -134,12 +143,29 @@ class Homotopy:
         """The Lasso's α at each point of the block."""
         return alphas[: len(block)]
 
-    def _sizes(self, gradient: Array, features: Any) -> Array:
-        """|gradient|, but negative where a sign constraint opposes it."""
-        if self.signs is None:
-            return np.abs(gradient)
-        signs = self.signs[features]
-        return np.where(signs, signs * gradient, np.abs(gradient))
+    def _descend(self, fit: Quadratic, alpha: float, weights: Array) -> bool:
+        """Try coordinate descent, which is the faster on many unrelated columns.
+
+        A sweep costs about as much as one step of the homotopy, and lets in any number
+        of features. It is not tried again once it has failed to converge.
+        """
+        B, finite = self.beta[:, None].copy(), np.isfinite(weights)
+        levels = np.where(finite, alpha * np.where(finite, weights, 0), np.inf)
+        correlations = fit.correlations[:, None].copy()
+        allowed = self.slack * levels.min()
+        self.descends = not descend(
+            fit.gram, correlations, fit.target_norm, levels, B, 1.0, 0.0, allowed, 40
+        )
+        if self.descends:
+            self.beta = B[:, 0]
+        return self.descends
+
+    def _quadratic(self) -> Quadratic:
+        features = self.set.features
+        box = [bound[features] for bound in self.box] if self.box else [np.empty(0)] * 2
+        return Quadratic(
+            self.set.padded_gram, self.correlations[features], self.target_norm, *box
+        )
 
     def _screen(self, weights: Array, last: float, block: Array) -> tuple[Array, int]:
         """Admit the features nearest to entering. Returns their slots and number."""
@@ -148,12 +174,11 @@ class Homotopy:
             return np.empty(0, int), 10 * p
         support = int(np.count_nonzero(self.beta))
         reserve = max(64, min(n, 256) // 2 + support // 2, min(n // 8, 512))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = self._sizes(self.gradient, slice(None)) / weights
-        least = 0.8 * last
+        scores, least = entry_levels(self.gradient, weights), 0.8 * last
         if self.signs is not None:
             # A gradient on the wrong side here may be on the right one before or after.
-            scores[weights == 0], least = np.inf, -np.inf if len(block) else least
+            scores *= np.where((self.signs * self.gradient < 0) & (weights > 0), -1, 1)
+            least = -np.inf if len(block) else least
         wanted = largest(scores, support + reserve, least)
         pinned = block.any(axis=0) | (self.beta != 0)
         pinned[self.order[: self.rank]] = True
@@ -163,7 +188,8 @@ class Homotopy:
         fresh = self.set.admit(wanted, pinned)
         self.beta = grown(self.beta, len(self.set))
         order = min(len(self.set), self.data.shape[0] - 1)
-        self.factor = grown(self.factor, order, order)
+        if order > len(self.factor):
+            self.factor = grown(self.factor[: self.rank, : self.rank], order, order)
         self.order = grown(self.order, order)
         return fresh
 
@@ -180,19 +206,14 @@ class Homotopy:
         fresh, reserve = self._screen(weights, alphas[-1], block)
         if not (len(block) and len(fresh)):
             return len(block), reserve
-        block, features = (
-            grown(block, len(block), len(self.set)),
-            self.set.features[fresh],
+        block, features = grown(block, len(block), len(self.set)), self.set.features
+        entrants = count_entrants(
+            self._quadratic(),
+            np.ascontiguousarray(self._thresholds(alphas, block)),
+            weights[features],
+            block,
+            fresh,
         )
-        gradients = self.correlations[features] - block @ self.set.gram[fresh].T
-        lengths = self.data.deviations[self.set.features]
-        noise = np.outer(
-            self.target_norm + np.abs(block) @ lengths, NOISE * lengths[fresh]
-        )
-        needed = pressure(
-            np.maximum(self._sizes(gradients, features) - noise, 0), weights[features]
-        )
-        entrants = (needed > self._thresholds(alphas, block)[:, None]).sum(axis=1)
         valid = int(np.argmax(entrants > 0)) if entrants.any() else len(block)
         if 0 < valid < len(block) - 1 and entrants[-1] > reserve / 2:
             # The end went so far astray that the first entrants may have been missed.

@@ -6,7 +6,8 @@ from numba import uintp
 from .._data.base import Data
 from .._types import Array
 from .active_set import Quadratic, follow
-from .kernels import NOISE, kernel
+from .coordinate import descend
+from .kernels import kernel
 from .working_set import WorkingSet
 
 
@@ -110,39 +111,12 @@ def _descend_each(
     coefs: Array,
 ) -> Array:
     """For more classes: block descent, until the error has fallen a hundredfold."""
-    errors, d = np.zeros(len(which)), coefs.shape[2]
+    errors = np.zeros(len(which))
     for row, i in enumerate(which):
-        s, gram, B = counts[i], grams[i], coefs[i]
-        gradient, z, noise = np.empty((d, s)), np.empty(d), target_norm
-        for j in range(s):
-            for c in range(d):
-                gradient[c, j] = correlations[i, j, c]
-        for j in range(s):
-            for c in range(d):
-                noise += abs(B[j, c]) * np.sqrt(gram[j, j] / d)
-                for k in range(uintp(s if B[j, c] else 0)):
-                    gradient[c, k] -= B[j, c] * gram[j, k]
-        noise, enough = NOISE * noise / 4, 0.0
-        for _ in range(1000):
-            change = error = 0.0
-            for j in range(s):
-                # Over-relaxed, by understating the curvature: rows are correlated.
-                square, length, curvature = 0.0, np.sqrt(gram[j, j]), 0.75 * gram[j, j]
-                for c in range(d):
-                    z[c] = gradient[c, j] + curvature * B[j, c]
-                    square += z[c] * z[c]
-                excess, shrink = np.sqrt(square) - alphas[i] * weights[row, j], 0.0
-                if excess > noise * length:
-                    shrink = excess / (np.sqrt(square) * curvature)
-                for c in range(d):
-                    step, B[j, c] = shrink * z[c] - B[j, c], shrink * z[c]
-                    if step:
-                        change = max(change, abs(step) * length)
-                        error = max(error, abs(step) * gram[j, j])
-                        for k in range(uintp(s)):
-                            gradient[c, k] -= step * gram[j, k]
-            enough = enough or max(change / 100, noise)
-            if change <= enough:
-                break
-        errors[row] = error / alphas[i] if change > noise else 0.0
+        B, levels = coefs[i, : counts[i]], alphas[i] * weights[row]
+        # Over-relaxation suits the correlated columns that a wide problem leaves free.
+        error = descend(
+            grams[i], correlations[i], target_norm, levels, B, 4 / 3, 0.01, 0.0, 1000
+        )
+        errors[row] = error / alphas[i] if error else 0.0
     return errors

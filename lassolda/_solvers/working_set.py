@@ -97,7 +97,10 @@ def largest(scores: Array, count: int, above: float = 0.0) -> Array:
     return eligible[np.argpartition(scores[eligible], -count)[-count:]]
 
 
-def pressure(gradient: Array, weights: Array) -> Array:
+def entry_levels(gradient: Array, weights: Array) -> Array:
     """The threshold below which each feature would enter: |gradient| / weight."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.abs(gradient) / weights
+
+
+pressure = entry_levels
