@@ -43,7 +43,7 @@ class Concave(Penalty):
 
     def __init__(self, value: Elementwise, derivative: Elementwise) -> None:
         _check(value, derivative)
-        self._value, self._derivative = value, derivative
+        self.value, self.derivative = value, derivative
 
     def __call__(self, beta: Any) -> Any:
         raise ValueError(
@@ -53,14 +53,11 @@ class Concave(Penalty):
 
     def weights(self, sizes: Array, alpha: Any) -> Array:
         """p′(sizes, α)/α: the ℓ1 weights of the tangent there. They are 1 at α = 0."""
-        return _over_alpha(self._derivative, "derivative", sizes, alpha, 1.0)
+        return _over_alpha(self.derivative, "derivative", sizes, alpha, 1.0)
 
     def total(self, sizes: Array, alpha: Any) -> Any:
         """Σⱼ p(sizesⱼ, α)/α over the last axis. The objective holds α times this."""
-        return _over_alpha(self._value, "value", sizes, alpha, sizes).sum(axis=-1)
-
-    def value(self, sizes: Array, alpha: float) -> float:
-        return self.total(sizes, alpha)
+        return _over_alpha(self.value, "value", sizes, alpha, sizes).sum(axis=-1)
 
     def alpha_at(self, threshold: float) -> float:
         """The least α with p′(0, α) ≥ threshold, or inf. It maps ℓ1's α_max to ours."""
@@ -92,12 +89,14 @@ class _Tapered(Concave):
         if self.gamma <= self._knee + 1:
             raise ValueError(f"gamma must be above {self._knee + 1}, but is {gamma}.")
 
-    def _value(self, t: Array, alpha: Any) -> Array:
+    def value(self, t: Array, alpha: Any) -> Array:
+        """p(t, α), elementwise."""
         t = np.minimum(t, self.gamma * alpha)
         beyond = np.maximum(t - self._knee * alpha, 0)
         return alpha * t - beyond**2 / (2 * (self.gamma - self._knee))
 
-    def _derivative(self, t: Array, alpha: Any) -> Array:
+    def derivative(self, t: Array, alpha: Any) -> Array:
+        """p′(t, α), elementwise."""
         return alpha * np.clip(
             (self.gamma - t / alpha) / (self.gamma - self._knee), 0, 1
         )

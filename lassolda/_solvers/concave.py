@@ -128,7 +128,7 @@ def settle(
 class Reweighting:
     """The solver for the Lasso under a concave penalty, with any number of classes."""
 
-    name = "homotopy"
+    name = "reweighting"
 
     @staticmethod
     def supports(data: Data, penalty: Any) -> bool:
@@ -141,7 +141,7 @@ class Reweighting:
         self.data, self.penalty = data, penalty
         Lasso: Any = LassoHomotopy if len(data.classes) == 2 else BlockDescent
         self.lasso = Lasso(data, Norms(np.ones(data.shape[1])), start)
-        self.name, self.set = Lasso.name, WorkingSet(data.design)
+        self.set = WorkingSet(data.design)
 
     def path(self, alphas: Array, tol: float) -> Points:
         """Stationary points at descending alphas."""

@@ -5,7 +5,6 @@ a piecewise linear path, so one routine follows the path in α, repairs a point 
 screening missed a column, and finishes another solver's answer.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -120,24 +119,6 @@ class Homotopy:
             if not paused:
                 return block[:done]
         raise ArithmeticError("its steps went round in a cycle")
-
-    def settle(self, alpha: float, reweigh: Callable[[Array, float], Array]) -> Points:
-        """A point that solves the Lasso with the weights `reweigh(|β|, α)`."""
-        alphas, sizes = np.array([alpha]), np.zeros(self.data.shape[1])
-        for _ in range(100):
-            sizes[:] = 0
-            sizes[self.set.features] = np.abs(self.beta)
-            weights = reweigh(sizes, alpha)
-            point = self.path(alphas, weights)
-            weights = weights[self.set.features]
-            for sweep in range(2000):
-                last, weights = weights, reweigh(np.abs(self.beta), alpha)
-                if np.abs(weights - last).max(initial=0) < 1e-12:
-                    if not sweep:
-                        return point
-                    break
-                self.follow(alphas, weights)
-        return point
 
     def _thresholds(self, alphas: Array, block: Array) -> Array:
         """The Lasso's α at each point of the block."""
