@@ -109,6 +109,23 @@ def test_cv_names_its_loss_and_marks_the_one_standard_error_choice(ax):
     assert ax.get_ylabel() == "Held-out −roc_auc"
 
 
+@pytest.mark.parametrize(
+    ("estimator", "column", "label"),
+    [
+        (ll.baselines.Ridge(), "ridge", "Ridge"),
+        (ll.baselines.FAIR(), "features", "Features"),
+        (ll.AveragedLDA(), "mean_size", "Best candidate"),
+    ],
+    ids=str,
+)
+def test_cv_of_the_other_classifiers(ax, estimator, column, label):
+    estimator.fit(*ll.models.tian_feng_1(60).sample(60, random_state=0))
+    places = pd.DataFrame(estimator.cv_results_).query("family == 0")[column]
+    curve = ll.plot.cv(estimator, ax).lines[0]
+    assert curve.get_xdata().tolist() == places[np.isfinite(places)].tolist()
+    assert label in shown(ax)
+
+
 def test_cv_names_each_penalty(ax):
     ll.plot.cv(ll.LassoLDA(penalty=["l1", "scad"]).fit(X, y), ax)
     assert legend(ax)[:2] == ["l1", "scad"]

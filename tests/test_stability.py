@@ -35,6 +35,9 @@ def run(estimator=None, X=X, y=y, **options):
         ll.RoadLDA(),
         ll.GreedyLDA(),
         ll.ProblemLDA(ll.LassoProblem),
+        ll.AveragedLDA(),
+        ll.baselines.Ridge(),
+        ll.baselines.FAIR(),
     ],
     ids=str,
 )

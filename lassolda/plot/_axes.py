@@ -37,7 +37,7 @@ def log_axis(ax: Axes, values: Array) -> None:
         return
     ax.set_xscale("log")
     ax.xaxis.set_minor_formatter(ticker.NullFormatter())
-    if values.max() < 50 * values.min():
+    if values.max() <= 101 * values.min():
         ax.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_major_formatter("{x:g}")
 
@@ -50,11 +50,12 @@ def falling_axis(ax: Axes) -> None:
 
 def label_sizes(ax: Axes, grid: Array, sizes: Array) -> None:
     """An upper axis with the number of features, at points spread along the grid."""
-    places = ax.xaxis.get_transform().transform(grid)
+    transform = ax.xaxis.get_transform().transform
+    places = transform(grid)
     targets = np.linspace(places.min(), places.max(), 7)
     shown = np.unique(np.abs(places - targets[:, None]).argmin(axis=1))
     room = np.abs(np.diff(places[shown], append=np.inf))
-    shown = shown[room >= np.ptp(places) / 15]
+    shown = shown[room >= np.ptp(transform(ax.get_xlim())) / 14]
     top = ax.secondary_xaxis("top", xlabel="Features in use")
     top.set_xticks(grid[shown], [f"{size:.0f}" for size in sizes[shown]])
     top.tick_params(which="minor", top=False, labeltop=False)

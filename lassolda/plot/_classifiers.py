@@ -26,7 +26,8 @@ from ._axes import (
     require,
 )
 
-_SETTINGS = {"alpha": ALPHA, "tau": r"$\tau$", "ridge": r"Ridge $\rho$"}
+# The settings that give a denser model as they fall. The others count features.
+_FALLING = {"alpha": ALPHA, "tau": r"$\tau$", "ridge": r"Ridge $\rho$"}
 _LOSSES = {
     "unexplained": "1 − R²",
     "gaussian": "Gaussian error",
@@ -39,10 +40,10 @@ _LOSSES = {
 def cv(estimator: Any, ax: Axes | None = None) -> Axes:
     """The cross-validated loss with one standard error, and the value chosen.
 
-    A dashed line marks the best value, and a dotted one the sparsest within one
-    standard error of it. Each family of candidates, such as a penalty among several,
-    gets a curve. The upper axis gives the folds' mean number of features, for the
-    family that was chosen.
+    A dashed line marks the value chosen, and a dotted one the sparsest within one
+    standard error of the best. Each family of candidates, such as a penalty among
+    several, gets a curve. The upper axis gives the folds' mean number of features, for
+    the family that was chosen.
 
     Parameters
     ----------
@@ -65,38 +66,44 @@ def cv(estimator: Any, ax: Axes | None = None) -> Axes:
             "of lassolda's estimators, fitted with tuning left on."
         )
     setting = next(iter(results))
-    grid, loss, se, sizes = (
-        results[k] for k in (setting, "mean_loss", "se_loss", "mean_size")
-    )
+    averaged = setting == "setting"  # its families share no scale but their sizes
+    setting = "mean_size" if averaged else setting
+    grid, loss, se = (results[key] for key in (setting, "mean_loss", "se_loss"))
     family = results.get("family", np.zeros(len(grid), dtype=int))
-    chosen = estimator.best_index_
+    curves = [
+        np.flatnonzero((family == k) & np.isfinite(grid)) for k in np.unique(family)
+    ]
     ax = axes_or_new(ax)
     entries = []
-    for rows in (np.flatnonzero(family == k) for k in np.unique(family)):
+    for rows in curves:
         (line,) = ax.plot(grid[rows], loss[rows], marker=".", markersize=4)
         band: Any = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
         ax.fill_between(grid[rows], (loss - se)[rows], (loss + se)[rows], **band)
-        if family.any():
+        if len(curves) > 1:
             entries.append((line, _family_name(results, rows[0])))
-    used = _features_used(estimator.rule_)
-    entries.append((ax.axvline(grid[chosen], **GUIDE), f"Chosen: {used}"))
+    chosen = estimator.best_index_
+    name = (
+        "Best candidate" if averaged else f"Chosen: {_features_used(estimator.rule_)}"
+    )
+    entries.append((ax.axvline(grid[chosen], **GUIDE), name))
     simple = getattr(estimator, "one_se_index_", chosen)
-    if simple != chosen:
+    if simple not in (chosen, None):
         dotted = ax.axvline(grid[simple], color=GUIDE["color"], linestyle=":")
         entries.append((dotted, "Within one standard error"))
-    own = family == family[chosen]
-    log_axis(ax, grid)
-    if grid[own][0] > grid[own][-1]:
+    if setting in _FALLING:
+        own = curves[family[chosen]]
+        log_axis(ax, grid[np.concatenate(curves)])
         falling_axis(ax)
-        label_sizes(ax, grid[own], sizes[own])
-    elif ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+        if setting != "ridge":
+            label_sizes(ax, grid[own], results["mean_size"][own])
+    else:
+        _size_axis(ax, grid.max())
     scoring = getattr(estimator, "scoring_", None)
     name = _LOSSES.get(scoring, f"−{scoring}") if scoring else "loss"
-    ax.set_xlabel(_SETTINGS.get(setting, setting.capitalize()))
+    ax.set_xlabel(_FALLING.get(setting, "Steps" if setting == "steps" else "Features"))
     ax.set_ylabel(f"Held-out {name}", **AS_TYPED)
     handles, names = zip(*entries, strict=True)
-    add_legend(ax, handles, names)
+    add_legend(ax, handles, names, beside=len(curves) > 1)
     return ax
 
 
@@ -222,11 +229,20 @@ def stability(result: Any, ax: Axes | None = None, *, named: int = 15) -> Axes:
     names = list(map(str, result.frequencies.index[shown]))
     ax.set_yticks(range(count), names, fontsize="small", **AS_TYPED)
     ax.set(xlim=(0, 1), ylim=(max(count, 1) - 0.3, -0.7))
-    ax.set_xlabel(f"Share of {result.halves} halves on which it was taken")
+    ax.set_xlabel(f"Share of {result.halves} halves that took it")
     if len(result.support) > count:
         ax.set_ylabel(f"The first {count} of {len(result.support)} stable features")
     add_legend(ax, list(entries.values()), entries, beside=True)
     return ax
+
+
+def _size_axis(ax: Axes, largest: float) -> None:
+    if largest > 40:
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
+        ax.set_xlim(-0.3, 1.2 * largest)
+    else:
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
 
 
 def _family_name(results: Any, row: int) -> str:
