@@ -24,6 +24,14 @@ _CLARABEL = {
     "tol_gap_rel": 1e-10,
     "verbose": False,
 }
+_UTMOST = {
+    "tol_gap_abs": 1e-15,
+    "tol_gap_rel": 1e-15,
+    "tol_feas": 1e-14,
+    "static_regularization_constant": 1e-11,
+    "iterative_refinement_reltol": 1e-15,
+    "iterative_refinement_abstol": 1e-15,
+}
 _OPTIONS: dict[str, dict[str, Any]] = {
     "CLARABEL": _CLARABEL,
     "ECOS": {"abstol": 1e-10, "reltol": 1e-10, "feastol": 1e-10},
@@ -57,10 +65,12 @@ def general_solvers() -> list[str]:
     return [name for name in ("CLARABEL", "ECOS", "SCS") if name in _installed()]
 
 
-def approximate(program: Program, solver: str) -> tuple[Array, Array]:
-    """A solver's x and z, or ArithmeticError."""
+def approximate(
+    program: Program, solver: str, utmost: bool = False
+) -> tuple[Array, Array]:
+    """A solver's x and z, or ArithmeticError. `utmost` runs Clarabel to its limit."""
     if solver == cp.CLARABEL:
-        return _by_clarabel(program)
+        return _by_clarabel(program, _CLARABEL | _UTMOST if utmost else _CLARABEL)
     x, cones = cp.Variable(len(program.c)), program.cones
     A, linear = program.A.csr, cones.kinds[cones.owners]
     # Through a slack, each cone's multiplier is that of an equation.
@@ -141,9 +151,9 @@ def _memberships(s: Any, cones: Cones) -> list[Any]:
     return constraints
 
 
-def _by_clarabel(program: Program) -> tuple[Array, Array]:
+def _by_clarabel(program: Program, options: dict[str, Any]) -> tuple[Array, Array]:
     settings = clarabel.DefaultSettings()
-    for name, value in _CLARABEL.items():
+    for name, value in options.items():
         setattr(settings, name, value)
     Q = program.Q.holding(program.Q.values * (program.Q.rows <= program.Q.columns))
     Q, A = Entries.of(Q.csr).T.csr.T, program.A.T.csr.T

@@ -51,7 +51,8 @@ def polish(program: Program, x: Array, z: Array) -> Polished:
         residual = np.append(program.dual_residual(x, z), primal).astype(float)
         return _Point(x, z, v, projected, residual, abs(residual).max(initial=0))
 
-    point, solve, n, stalls = at(x, z), None, len(x), 0
+    best = point = at(x, z)
+    solve, n, stalls = None, len(x), 0
     noise = program.rounding * sizes(np.append(x, z)).max(initial=1)
     for _ in range(40):
         if point.error <= noise:
@@ -59,25 +60,17 @@ def polish(program: Program, x: Array, z: Array) -> Polished:
             # A row whose terms are all small may need a step more than the others.
             if found.settled and program.violation(found.x) <= program.rounding:
                 return found
-        fresh, solve = (
-            solve is None,
-            solve or _factorised(program, point.v, point.projected),
-        )
-        step = solve(-point.residual)
-        for length in 4.0 ** -np.arange(12 if fresh else 1):
-            move = program.numbers(length * step)
-            trial = at(point.x + move[:n], point.z + move[n:])
-            if trial.error <= noise or _norm(trial) < _norm(point):
-                break
-        else:
-            trial, stalls = point, stalls + 4 * fresh
-        stalls += point.error <= noise or (fresh and _norm(trial) > 0.9 * _norm(point))
-        # A factorisation is kept for as long as it gains digits quickly.
-        solve = solve if trial.error <= max(point.error / 1e3, noise) else None
-        point = trial
-        if stalls > 3:
+        solve = solve or _factorised(program, point.v, point.projected)
+        # There is no line search: on a small cone, a good step can raise the residual.
+        move = program.numbers(solve(-point.residual))
+        point, before = at(point.x + move[:n], point.z + move[n:]), point.error
+        stalls = 0 if point.error < best.error / 2 else stalls + 1
+        best = point if point.error <= max(best.error, noise) else best
+        if stalls > 4 or not point.error < 1e100:
             break
-    return _cleaned(program, point, noise)
+        # A factorisation is kept for as long as it gains digits quickly.
+        solve = solve if point.error <= before / 1e3 else None
+    return _cleaned(program, best, noise)
 
 
 def approach(
@@ -123,10 +116,6 @@ def _line_search(
     return brentq(slope, 0, end, xtol=1e-30, rtol=1e-12, disp=False) if end else 1.0
 
 
-def _norm(point: _Point) -> float:
-    return float(np.linalg.norm(point.residual))
-
-
 def _cleaned(program: Program, point: _Point, noise: float) -> Polished:
     x = np.where(sizes(point.x) <= noise, 0 * point.x, point.x)
     # The projection of v has the zeros, but z has not lost digits to Ax − b.
@@ -156,9 +145,29 @@ def _factorised(
             U.part(n, n + m, -weights[U.columns]),
             Entries.of(U.T.csr @ A.csr).part(n + m, 0, -1),
         ]
-    system = Entries.gather(parts, (len(diagonal),) * 2).T.csr.T
     try:
-        lu = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=1e-3)
+        solve = _inverse(Entries.gather(parts, (len(diagonal),) * 2))
     except RuntimeError:  # it is singular, so there is no step to take
         return lambda values: 0 * values
-    return lambda values: lu.solve(np.append(values, 0 * weights))[: n + m]
+    return lambda values: np.nan_to_num(solve(np.append(values, 0 * weights))[: n + m])
+
+
+def _inverse(system: Entries) -> Callable[[Array], Array]:
+    """By a sparse LU. Unknowns that meet very many others go last."""
+
+    def factorised(entries: Entries, order: str) -> Any:
+        return splu(entries.T.csr.T, order, diag_pivot_thresh=1e-3)
+
+    degrees = np.bincount(np.append(system.rows, system.columns))
+    hubs = degrees > 1000
+    if not hubs.any():
+        return factorised(system, "MMD_AT_PLUS_A").solve
+    # The minimum degree ordering would spend seconds on them.
+    place = np.empty(len(hubs), dtype=int)
+    place[~hubs] = factorised(system.take(~hubs, ~hubs), "MMD_AT_PLUS_A").perm_c
+    place[hubs] = np.arange(np.count_nonzero(~hubs), len(hubs))
+    moved = Entries(
+        place[system.rows], place[system.columns], system.values, system.shape
+    )
+    lu, order = factorised(moved, "NATURAL"), place.argsort()
+    return lambda values: lu.solve(values[order])[place]

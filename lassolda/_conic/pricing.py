@@ -18,6 +18,8 @@ from .solve import solve
 
 # Coordinate descent is slow on a row with many entries.
 _LONG = 32
+# A projection on so many variables costs less than one more restricted program.
+_LOCAL = 2000
 
 
 class Pricing:
@@ -70,13 +72,17 @@ class Pricing:
         )
         return self._left(z)
 
-    def solve(self, z: Array, unmet: Array) -> tuple[Array, Array]:
+    def solve(
+        self, z: Array, unmet: Array, whatever_the_cost: bool
+    ) -> tuple[Array, Array]:
         """To the last digit, on the cones near the equations that are not met."""
         program, incidence, near = self.program, self.graph.incidence, unmet > 0
-        for _ in range(4):
+        for reach in range(16):
             cones = (incidence @ near > 0) & ~(self.settled | self.long)
-            near = incidence.T @ cones > 0
-        if not near.any():
+            near, before = incidence.T @ cones > 0, near
+            if near.sum() == before.sum() or (reach > 2 and near.sum() > _LOCAL / 2):
+                break
+        if not near.any() or (near.sum() > _LOCAL and not whatever_the_cost):
             return z, unmet
         rows = cones[program.cones.owners]
         others = z * ~rows

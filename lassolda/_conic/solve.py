@@ -1,5 +1,7 @@
 """Solves a cone program: a solver comes near, and Newton's method finishes."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,33 +10,55 @@ from .._types import Array
 from .backend import approximate
 from .newton import Polished, approach, polish
 from .program import Program, power_of_two, sizes, typical
+from .projections import NONNEG
 
 
+@np.errstate(all="ignore")
 def solve(program: Program, solver: str = "CLARABEL") -> Polished:
     """The optimum, to rounding if it has `settled`.
 
-    Where a solver's digits do not show which constraints hold, steps of the augmented
-    Lagrangian method find out. At a degenerate optimum Newton's method may still not
-    settle. A last step then meets the dual equations, which is all that a bound needs.
+    At a degenerate optimum, Newton's method may not settle. A last step then meets the
+    dual equations, which is all that a bound needs.
     """
     whole = _Scaled(program, _infeasibility(program) or 1)
-    program = whole.program
+    program, best = whole.program, None
+    for x, z in _starts(program, solver):
+        found = polish(program, x, z)
+        if found.settled:
+            return whole.restore(found)
+        best = best if best and best.error < found.error else found
+    assert best
+    # With no slack, the step is a projection of z on the dual's feasible set.
+    x, z = approach(replace(program, b=program.A @ best.x), best.x, best.z, 1.0)
+    x = np.where(program.Q.sizes @ np.ones(len(x)) > 0, x, best.x)
+    z, _ = program.without_noise(x, z, program.rounding * abs(z).max())
+    return whole.restore(Polished(x, z, best.error))
+
+
+def _starts(program: Program, solver: str) -> Iterator[tuple[Array, Array]]:
+    """A solver's x and z, and then dearer points that may show the optimal face."""
     x, z = approximate(program, solver)
-    best = polish(program, x, z)
-    for softness in 1e-2, 1e-5, 1e-8:
-        if best.settled or best.error < 1e-13 * sizes(np.append(x, z)).max():
-            break
+    yield x, z
+    if solver == "CLARABEL":
+        with suppress(ArithmeticError):
+            closer = approximate(program, solver, utmost=True)
+            x, z = min(
+                (x, z),
+                closer,
+                key=lambda xz: abs((program.b - program.A @ xz[0]) @ xz[1]),
+            )
+    if not program.cones.is_linear:
+        # On a cone whose slack and multiplier differ in size, the smaller loses digits.
+        slack = program.cones.largest(abs(program.b - program.A @ x))
+        ratios = np.nan_to_num(program.cones.largest(abs(z)) / slack, nan=1)
+        rows = power_of_two(ratios.clip(1e-8, 1e8) ** 0.5)
+        rows[program.cones.kinds[program.cones.owners] <= NONNEG] = 1
+        balanced = polish(program.scaled(1.0, 1.0, rows), x, z / rows)
+        yield balanced.x, balanced.z * rows
+    yield x, z
+    for softness in 1e-3, 1e-7:
         x, z = approach(program, x, z, softness)
-        best = min(
-            best, polish(program, x, z), key=lambda it: (not it.settled, it.error)
-        )
-    if not best.settled:
-        # With no slack, the step is a projection of z on the dual's feasible set.
-        x, z = approach(replace(program, b=program.A @ best.x), best.x, best.z, 1.0)
-        x = np.where(program.Q.sizes @ np.ones(len(x)) > 0, x, best.x)
-        noise = program.rounding * abs(z).max()
-        best = Polished(x, program.without_noise(x, z, noise)[0], best.error)
-    return whole.restore(best)
+        yield x, z
 
 
 def refine(program: Program, x: Array, z: Array) -> Polished:

@@ -26,6 +26,7 @@ from .restriction import Restriction
 from .solve import solve
 
 _FIRST = 24
+_LEASE = 5
 
 
 class WorkingSet:
@@ -47,6 +48,8 @@ class WorkingSet:
         for slots in form.beta, *self.lazy:
             self.always[slots] = False
         self.chosen = self.always.copy()
+        # How many more values of α each variable is kept for, even if it is zero.
+        self.lease = np.zeros(len(self.chosen), dtype=int)
         self._admit(form.beta, promise + 1e-300, _FIRST)
 
     def path(self, alphas: Array) -> Iterator[tuple[Linked, Witness]]:
@@ -89,7 +92,9 @@ class WorkingSet:
                 return witness
             witness, unmet = self._price(linked, witness, restriction.cones, turn > 1)
             z, room = witness.z, self._room(witness.x)
+            before = self.chosen.copy()
             self._admit(self.form.beta, _notable(unmet[self.form.beta]), room)
+            self.lease[self.chosen & ~before] = _LEASE * (not self.chosen.all())
             for slots in self.lazy:
                 self._admit(slots, _notable(unmet[slots]), room)
                 if alpha_of:
@@ -122,20 +127,18 @@ class WorkingSet:
         self.promise = gradient.max(axis=1) if gradient.any() else self.promise
         pricing = Pricing(linked, witness.x, linear, terms, kept)
         z, unmet = pricing.descend(witness.z)
-        if unmet.any() and (
-            exactly
-            or not unmet[: len(self.chosen)][
-                ~self.chosen & (self.form.depth == 0)
-            ].any()
-        ):
-            z, unmet = pricing.solve(z, unmet)
+        if unmet.any():
+            left_out = ~self.chosen & (self.form.depth == 0)
+            exactly |= not unmet[: len(left_out)][left_out].any()
+            z, unmet = pricing.solve(z, unmet, exactly)
         return witness._replace(z=z), unmet
 
     def _restart(self, linked: Linked, witness: Witness) -> None:
         """Keep what the last optimum uses, and add what the next α is likely to."""
         if witness.x[self.form.beta].any(axis=1).mean() > 0.5:
             return
-        self.chosen = self.always.copy()
+        self.lease -= 1
+        self.chosen = self.always | (self.lease > 0)
         self.chosen[self.form.beta[witness.x[self.form.beta].any(axis=1)]] = True
         for slots, theta in zip(self.form.images, witness.multipliers, strict=True):
             self.chosen[slots[theta.any(axis=1)]] = True
