@@ -6,6 +6,7 @@ points of a path take their steps together, with one call of the penalty for eac
 """
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,15 @@ from .._penalties.concave import Concave
 from .._penalties.norms import Norms
 from .._points import Points, Run
 from .._types import Array
+from .anderson import DEPTH, extrapolate
 from .blocks import BlockDescent
 from .homotopy import LassoHomotopy
-from .kernels import NOISE, kernel
+from .kernels import NOISE
 from .tangents import Tangents
 from .working_set import WorkingSet, largest
 
 # Each point works on its support and up to so many of the features nearest to entering.
-_RESERVE = 48
+_RESERVE = 32
 
 
 def reweigh(
@@ -30,7 +32,7 @@ def reweigh(
     alphas: Array,
     sizes: Array,
     solve: Callable[[Array, Array], tuple[Array, Array]],
-    tol: float,
+    tols: Array,
 ) -> None:
     """Solve the tangents at m points until each solution is where its tangent touches.
 
@@ -42,69 +44,32 @@ def reweigh(
     solve : callable
         From the indices of some points and their weights, to the sizes of their
         solutions and the error that is left in each, in units of the weights.
-    tol : float
+    tols : ndarray of shape (m,)
         The change of a weight, over the weight at zero, that counts as none.
     """
     which, alphas = np.arange(len(alphas)), alphas[:, None]
     tops = penalty.weights(0 * alphas, alphas)[:, 0]
     weights = penalty.weights(sizes, alphas)
-    changes = np.zeros_like(weights)
-    least, stalls = np.full(len(which), np.inf), np.zeros(len(which), dtype=int)
-    for _ in range(2000):
-        sizes, errors = solve(which, weights[which])
+    history, depths = np.empty((len(which), DEPTH + 1, 2, sizes.shape[1])), 0 * which
+    least, best = np.full(len(which), np.inf), 0 * which
+    for step in range(2000):
+        present = weights[which]
+        sizes, errors = solve(which, present)
         if not np.isfinite(sizes).all():
             raise ArithmeticError("a tangent problem had no finite solution")
         ahead = penalty.weights(sizes, alphas[which])
-        which = _advance(
-            which, ahead, errors, tops, tol, weights, changes, least, stalls
-        )
+        errors = np.maximum(errors, np.abs(ahead - present).max(axis=1)) / tops[which]
+        best[which[errors < least[which]]] = step
+        least[which] = np.minimum(least[which], errors)
+        # Rounding may keep the weights from settling as closely as was asked.
+        stalled = (step > best[which] + 8) & (errors < 1e-9)
+        unsettled = (errors > tols[which]) & ~stalled
+        if step > 200:  # without extrapolation, every step is sure to descend
+            depths[:] = 0
+        extrapolate(which, ahead, tops, weights, history, depths)
+        which = which[unsettled]
         if not len(which):
             return
-
-
-@kernel
-def _advance(
-    which: Array,
-    ahead: Array,
-    errors: Array,
-    tops: Array,
-    tol: float,
-    weights: Array,
-    changes: Array,
-    least: Array,
-    stalls: Array,
-) -> Array:
-    """Move the weights to those `ahead`, or beyond. Returns the unsettled points."""
-    unsettled = np.zeros(len(which), dtype=np.bool_)
-    for row, i in enumerate(which):
-        size = now = across = before = 0.0
-        for j in range(weights.shape[1]):
-            change, last = ahead[row, j] - weights[i, j], changes[i, j]
-            size = max(size, abs(change))
-            now, across, before = (
-                now + change**2,
-                across + change * last,
-                before + last**2,
-            )
-            weights[i, j], changes[i, j] = ahead[row, j], change
-        error = max(size, errors[row]) / tops[i]
-        stalls[i], least[i] = (
-            0 if error < least[i] else stalls[i] + 1,
-            min(error, least[i]),
-        )
-        # Rounding may keep the weights from settling as closely as was asked.
-        unsettled[row] = error > (max(tol, 1e-9) if stalls[i] > 8 else tol)
-        if across > 0:
-            rate = across / before
-            if 1 - rate * across / now < max(abs(1 - rate) / 2, 0.02) ** 2:
-                # The changes form a geometric series, so skip ahead along it.
-                skip = min(rate / abs(1 - rate), 0.1 * tops[i] / size)
-                for j in range(weights.shape[1]):
-                    weights[i, j] = min(
-                        max(weights[i, j] + skip * changes[i, j], 0), tops[i]
-                    )
-                    changes[i, j] = 0.0
-    return which[unsettled]
 
 
 def settle(
@@ -121,7 +86,7 @@ def settle(
         runs[:] = [solve_tangent(weights[0])]
         return np.linalg.norm(runs[0].points.dense(0, p), axis=1)[None], np.zeros(1)
 
-    reweigh(penalty, np.array([alpha]), np.zeros((1, p)), solve, tol / 1e3)
+    reweigh(penalty, np.array([alpha]), np.zeros((1, p)), solve, np.array([tol / 20]))
     return runs[0]
 
 
@@ -150,62 +115,56 @@ class Reweighting:
         support = starts.values.any(axis=2).sum(axis=1).max()
         entries = max(self.data.shape) * starts.values.shape[2]
         count = max(2**21 // max(entries, (support + _RESERVE) ** 2), 1)
-        parts = []
-        for first in range(0, len(alphas), count):
-            at = slice(first, first + count)
-            # The last digits are dear, so find the features before paying for them.
-            rough = self._settle(alphas[at], levels[at], starts.pick(at), 1e-2)
-            parts.append(self._settle(alphas[at], levels[at], rough, tol / 1e3))
-        return Points.join(parts)
+        parts = [slice(first, first + count) for first in range(0, len(alphas), count)]
+        return Points.join(
+            [self._settle(alphas[at], levels[at], starts.pick(at), tol) for at in parts]
+        )
 
     def _settle(
         self, alphas: Array, levels: Array, starts: Points, tol: float
     ) -> Points:
         """Reweigh on a few features for each point, until no other one would enter."""
-        used = starts.features
+        used, which = starts.features, np.arange(len(alphas))
         coefs = np.zeros((len(alphas), *self.data.correlations.shape))
         coefs[:, used] = starts.values
-        which = np.arange(len(alphas))
-        chosen: list[Array] = []
+        # The last digits are dear, so a point first finds its features.
+        fine, chosen = np.zeros(len(alphas), dtype=bool), [used[:0]] * len(alphas)
         for _ in range(100):
             points = Points(used, coefs[np.ix_(which, used)])
-            which, chosen = self._screen(which, levels, points, chosen)
+            complete, chosen = self._screen(levels[which], points, chosen)
+            unsettled = ~(complete & fine[which]) & points.values.any(axis=(1, 2))
+            fine[which] |= complete
+            which, chosen = which[unsettled], list(compress(chosen, unsettled))
             if not len(which):
                 return Points(used, coefs[:, used])
             tangents = Tangents(self.data, self.set, alphas[which], chosen)
             at = which[tangents.places[0]], np.concatenate(chosen)
             tangents.coefs[tangents.places] = coefs[at]
             sizes = np.linalg.norm(tangents.coefs, axis=2)
-            reweigh(self.penalty, alphas[which], sizes, tangents.solve, tol)
+            tols = np.where(fine[which], tol / 20, 1e-2)
+            reweigh(self.penalty, alphas[which], sizes, tangents.solve, tols)
             coefs[at] = tangents.coefs[tangents.places]
             used = np.union1d(used, at[1][coefs[at].any(axis=1)])
         raise ArithmeticError("its working set did not settle")
 
     def _screen(
-        self, which: Array, levels: Array, points: Points, chosen: list[Array]
+        self, levels: Array, points: Points, chosen: list[Array]
     ) -> tuple[Array, list[Array]]:
-        """The points that are not yet known to be stationary, and features for each."""
+        """Whether each point's chosen features were enough, and its next ones."""
         data, (m, s, d) = self.data, points.values.shape
         flat = points.values.transpose(0, 2, 1).reshape(m * d, s)
-        residuals = np.tile(data.target, m) - data.design.dot_on(
-            points.features, flat.T
-        )
-        gradients = data.design.tdot(residuals).T.reshape(m, d, -1)
+        fits = data.design.dot_on(points.features, flat.T)
+        gradients = data.design.tdot(np.tile(data.target, m) - fits).T.reshape(m, d, -1)
         sizes = np.linalg.norm(points.values, axis=2)
-        noise = NOISE * (
-            np.linalg.norm(data.target) + sizes @ data.deviations[points.features]
-        )
-        unsettled, features = [], []
-        for row, i in enumerate(which):
-            G, support = gradients[row], points.features[sizes[row] > 0]
+        noise = np.linalg.norm(data.target) + sizes @ data.deviations[points.features]
+        complete, features = np.zeros(m, dtype=bool), []
+        for i, G in enumerate(gradients):
             scores = np.abs(G[0]) if d == 1 else np.sqrt(np.einsum("dp,dp->p", G, G))
-            if chosen:
-                over = scores > levels[i] + noise[row] * data.deviations
-                over[chosen[row]] = False
-            if over.any() if chosen else len(support):
-                scores[support] = np.inf
-                unsettled.append(i)
-                features.append(
-                    np.sort(largest(scores, len(support) + _RESERVE, 0.8 * levels[i]))
-                )
-        return np.array(unsettled, dtype=int), features
+            over = scores > levels[i] + NOISE * noise[i] * data.deviations
+            over[chosen[i]] = False
+            complete[i] = len(chosen[i]) and not over.any()
+            support = points.features[sizes[i] > 0]
+            scores[support] = np.inf
+            nearest = largest(scores, len(support) + _RESERVE, 0.8 * levels[i])
+            features.append(np.sort(nearest))
+        return complete, features
