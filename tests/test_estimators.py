@@ -23,7 +23,10 @@ ESTIMATORS = [ll.LassoLDA, ll.DantzigLDA, ll.RoadLDA, ll.GreedyLDA]
 every_estimator = pytest.mark.parametrize("Estimator", ESTIMATORS)
 
 
-@parametrize_with_checks([Estimator() for Estimator in ESTIMATORS])
+# With several classes Dantzig's problem goes to CVXPY, so it is given less to tune.
+@parametrize_with_checks(
+    [ll.LassoLDA(), ll.DantzigLDA(ridge=0.1, cv=2), ll.RoadLDA(), ll.GreedyLDA()]
+)
 def test_scikit_learn_contract(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
@@ -147,12 +150,31 @@ def test_discriminant_coordinates(Estimator):
     assert_allclose(within.T @ within / 100, np.eye(3), atol=1e-9)
 
 
-@pytest.mark.parametrize("Estimator", [ll.DantzigLDA, ll.RoadLDA])
-def test_binary_methods_point_to_one_versus_rest(Estimator):
+@pytest.mark.parametrize(
+    ("Estimator", "Problem", "terms", "classes"),
+    [
+        (ll.LassoLDA, ll.LassoProblem, {"loss": lambda r, w: w @ cp.huber(r)}, 2),
+        (ll.DantzigLDA, ll.DantzigProblem, {"norm": cp.norm2, "ridge": 0.1}, 2),
+        (ll.DantzigLDA, ll.DantzigProblem, {"ridge": 0.1}, 3),
+        (ll.RoadLDA, ll.RoadProblem, {"penalty": ll.ElasticNet(0.5)}, 2),
+        (ll.RoadLDA, ll.RoadProblem, {"constraints": lambda w: [w >= 0]}, 2),
+    ],
+)
+def test_declared_terms_reach_the_problem(Estimator, Problem, terms, classes):
+    rows, y = shifted(45, 12, classes)
+    model = Estimator([0.3, 0.1], cv=2, **terms).fit(rows, y)
+    expected = Problem(ll.Sample(rows / rows.std(axis=0), y), **terms).solve(
+        model.alpha_
+    )
+    assert_allclose(model.solution_.coef, expected.coef, atol=1e-8)
+    assert model.score(rows, y) > 0.8
+
+
+def test_road_points_to_one_versus_rest():
     wide, labels = shifted(60, 10, classes=3)
     with pytest.raises(ValueError, match="OneVsRestClassifier"):
-        Estimator().fit(wide, labels)
-    assert OneVsRestClassifier(Estimator()).fit(wide, labels).score(wide, labels) > 0.8
+        ll.RoadLDA().fit(wide, labels)
+    assert OneVsRestClassifier(ll.RoadLDA()).fit(wide, labels).score(wide, labels) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -232,9 +232,7 @@ class LassoLDA(PenalisedClassifier):
 
     def _pose(self, data: Sample, **options: Any) -> Any:
         constraints = _in_given_units(self.constraints, data)
-        if self.loss is not None:
-            options["loss"] = self.loss
-        return LassoProblem(data, constraints=constraints, **options)
+        return LassoProblem(data, constraints=constraints, loss=self.loss, **options)
 
 
 class DantzigLDA(PenalisedClassifier):
@@ -249,7 +247,7 @@ class DantzigLDA(PenalisedClassifier):
     penalty, constraints
         As in `LassoLDA`.
     norm : function, optional
-        As in `DantzigProblem`. With it, there may be more than two classes.
+        As in `DantzigProblem`. With a norm, or K > 2, the problem goes to CVXPY.
     {penalised}
 
     Examples
@@ -283,11 +281,6 @@ class DantzigLDA(PenalisedClassifier):
         self.cv, self.scoring, self.one_se, self.n_jobs = cv, scoring, one_se, n_jobs
         self.calibrate, self.max_features, self.norm = calibrate, max_features, norm
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self.norm is not None
-        return tags
-
     def _options(self, data: Sample) -> list[dict[str, Any]]:
         ridges = _listed(self, "ridge")
         if isinstance(self.ridge, str):
@@ -304,9 +297,7 @@ class DantzigLDA(PenalisedClassifier):
 
     def _pose(self, data: Sample, **options: Any) -> Any:
         constraints = _in_given_units(self.constraints, data)
-        if self.norm is not None:
-            options["norm"] = self.norm
-        return DantzigProblem(data, constraints=constraints, **options)
+        return DantzigProblem(data, constraints=constraints, norm=self.norm, **options)
 
     def _family(self, pose: alphas.Pose, data: Sample) -> Family:
         if self.constraints and isinstance(self.alpha, str):
@@ -357,11 +348,8 @@ class RoadLDA(PenalisedClassifier):
         return tags
 
     def _pose(self, data: Sample, **options: Any) -> Any:
-        if self.constraints is not None:
-            options["constraints"] = _in_given_units(self.constraints, data)
-        if options["penalty"] == "l1":
-            del options["penalty"]
-        return RoadProblem(data, **options)
+        constraints = _in_given_units(self.constraints, data)
+        return RoadProblem(data, constraints=constraints, **options)
 
 
 def _listed(estimator: Any, name: str) -> list[Any]:
