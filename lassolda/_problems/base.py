@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -152,14 +152,13 @@ class Problem(ABC):
         With `saturate`, a Dantzig path on wide data also ends once its support is so
         large that its cost would explode.
         """
-        self.data.require_unchanged()
-        alphas = _read_alphas(alphas).astype(float)
-        if (np.diff(alphas) > 0).any():
-            raise ValueError("follow needs descending alphas. Sort them, or call path.")
-        pieces = self._within_reach(
-            alphas, self._routes(solver), Tolerance.of(tol), saturate
-        )
-        return self._collect(alphas, list(pieces))
+        return self.follower(solver, tol, saturate)(alphas)
+
+    def follower(
+        self, solver: str = "auto", tol: float | None = None, saturate: bool = False
+    ) -> Callable[[Any], Path]:
+        """`follow` as a function of alphas. Each call goes on from the last."""
+        return partial(self._follow, [], solver, Tolerance.of(tol), saturate)
 
     def grid(self, count: int = 100, depth: float = 0.01) -> Array:
         """`count` values of α, falling geometrically from α_max to depth·α_max.
@@ -175,7 +174,12 @@ class Problem(ABC):
         return top * depth ** np.linspace(0, 1, count)
 
     def certify(
-        self, coef: Any, alpha: Number, tol: float | None = None, exact: bool = False
+        self,
+        coef: Any,
+        alpha: Number,
+        tol: float | None = None,
+        exact: bool = False,
+        dual: Any = None,
     ) -> Certificate:
         """Judge anyone's coefficients, on all p features.
 
@@ -187,6 +191,9 @@ class Problem(ABC):
             The largest gap and violation that are `ok`. By default 1e-9.
         exact : bool
             Compute both in rationals, so that no rounding enters the bound.
+        dual : array, optional
+            A solution's `dual`. It spares Dantzig under ℓ1 a solve, and is checked like
+            any other dual point. Other problems find their own.
         """
         level, floats = self._read(alpha), read_coef(coef, self.data.coef_shape)
         tol = Tolerance().limit if tol is None else float(read_number(tol, "tol"))
@@ -195,6 +202,13 @@ class Problem(ABC):
             given = given.reshape(floats.shape) if given.dtype == object else floats
             return self._rational().certify_exactly(alpha, given, tol)
         with np.errstate(all="ignore"):
+            if (
+                dual is not None
+                and isinstance(self._method, Shortcut)
+                and not self._penalised
+            ):
+                run = Run(Points.of(floats), Points.of(read_coef(dual, floats.shape)))
+                return self._method.judge(np.array([level]), run, tol)[1][0]
             return self._method.certify(level, floats.reshape(len(floats), -1), tol)
 
     def objective(self, coef: Any, alpha: Number) -> Any:
@@ -391,6 +405,26 @@ class Problem(ABC):
             alpha, coef, objective, dual, route, proof, names, classes=classes
         )
 
+    def _follow(
+        self,
+        routes: list[Route],
+        solver: str,
+        tol: Tolerance,
+        saturate: bool,
+        alphas: Any,
+    ) -> Path:
+        self.data.require_unchanged()
+        alphas = _read_alphas(alphas).astype(float)
+        if (np.diff(alphas) > 0).any():
+            raise ValueError("follow needs descending alphas. Sort them, or call path.")
+        if not routes:
+            routes += self._routes(solver)
+            if isinstance(self._method, Shortcut) and solver == "auto":
+                routes.insert(0, self._method.resumable())
+        return self._collect(
+            alphas, list(self._within_reach(alphas, routes, tol, saturate))
+        )
+
     def _within_reach(
         self,
         alphas: Array,
@@ -428,8 +462,9 @@ class Problem(ABC):
     ) -> Any:
         level, shape = self._read(alpha), self.data.coef_shape
         coef = coef.toarray() if hasattr(coef, "toarray") else np.asarray(coef)
-        several = coef.ndim > len(shape) or coef.shape[1:] == (np.prod(shape),)
-        rows = coef.reshape(-1, *shape) if coef.shape[1:] == (np.prod(shape),) else coef
+        flat = coef.shape[1:] == (np.prod(shape),)
+        several = coef.shape != shape and (flat or coef.ndim > len(shape))
+        rows = coef.reshape(-1, *shape) if several and flat else coef
         with np.errstate(all="ignore"):
             found = [
                 figure(level, read_coef(row, shape).reshape(shape[0], -1))

@@ -234,7 +234,7 @@ class LinearProgram(Shortcut):
         )
         top, reached = problem._top[0], 0
         with suppress(ArithmeticError):
-            for run in self._simplex().path(top * shares, scouting=problem._is_wide):
+            for run in self.solver().path(top * shares, scouting=problem._is_wide):
                 room = ~problem._saturated(run.points)
                 reached += room.sum()
                 if not room.all():
@@ -257,14 +257,14 @@ class LinearProgram(Shortcut):
         weights, ridge, guess = self._exact[0], self.problem.ridge, self._basis(alpha)
         return dantzig.certify(self.data, alpha, weights, ridge, coef, tol, guess)
 
-    def _simplex(self) -> Simplex:
+    def solver(self) -> Simplex:
         return Simplex(self.data, self.weights, self.ridge)
 
-    def propose(self, alphas: Array, aim: float) -> Iterator[Run]:
+    def run(self, solver: Any, alphas: Array, aim: float) -> Iterator[Run]:
         # A certificate's passes over the data serve many points at once.
-        simplex, batch, done = self._simplex(), [], 0
+        batch, done = [], 0
         try:
-            for run in simplex.path(alphas):
+            for run in solver.path(alphas):
                 batch.append(run)
                 done += len(run.points.values)
                 if done == len(alphas) or self.problem._saturated(run.points).any():
@@ -273,7 +273,7 @@ class LinearProgram(Shortcut):
         except Blocked:
             if batch:
                 yield Run.join(batch)
-            raise self._below_floor(simplex, alphas[done]) from None
+            raise self._below_floor(solver, alphas[done]) from None
 
     def _below_floor(self, simplex: Simplex, alpha: float) -> InfeasibleError:
         """The floor and its witness, once checked, with the cause and the remedy."""
@@ -300,7 +300,7 @@ class LinearProgram(Shortcut):
 
     def _basis(self, alpha: Number) -> Any:
         """β and u in floats. Below the floor, those just above it are the nearest."""
-        simplex, p = self._simplex(), self.data.shape[1]
+        simplex, p = self.solver(), self.data.shape[1]
         with suppress(ArithmeticError):
             try:
                 run = next(simplex.path(np.array([float(alpha)])))

@@ -164,12 +164,20 @@ class Declared(Method):
     def _propose_rescaled(
         self, solver: str, alphas: Array, aim: float
     ) -> Iterator[Run]:
-        """Again in the units of a first answer, if the data had suggested others."""
-        ((_, first),) = next(self._propose(solver, alphas, aim)).witnesses
-        extent = abs(first.x[self.form.beta]).max()
-        if not extent or 0.1 < extent < 10:
-            raise ArithmeticError("other units would not help")
-        form = Form(self.declaration, self._lengths, self._size * extent)
+        """Again in the units of a first answer, if the data had suggested others.
+
+        No column gets a larger unit than those in use have, since the penalty on it
+        would dwarf all else.
+        """
+        sizes = np.zeros(len(self.zero))
+        with suppress(ArithmeticError):
+            ((_, first),) = next(self._propose(solver, alphas, aim)).witnesses
+            sizes = abs(first.x[self.form.beta]).max(axis=1)
+        used = self._lengths[sizes > 1e-4 * max(sizes.max(), 1e-8)]
+        lengths = self._lengths.clip(used.min(initial=self._lengths.max()))
+        form = Form(
+            self.declaration, lengths, self._size * (sizes.max() if len(used) else 1)
+        )
         return self._propose(solver, alphas, aim, form)
 
     def _judge(self, alphas: Array, run: Run, tol: float) -> Verdict:

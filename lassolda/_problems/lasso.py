@@ -147,8 +147,11 @@ class SquareLoss(Shortcut):
     def name(self) -> str:
         return self._solver.name
 
-    def propose(self, alphas: Array, aim: float) -> Iterator[Run]:
-        yield Run(self._solver(self.data, self.penalty).path(alphas, aim))
+    def solver(self) -> Any:
+        return self._solver(self.data, self.penalty)
+
+    def run(self, solver: Any, alphas: Array, aim: float) -> Iterator[Run]:
+        yield Run(solver.path(alphas, aim))
 
     def judge(self, alphas: Array, run: Run, tol: float) -> Verdict:
         certify: Any = single_norm.certify

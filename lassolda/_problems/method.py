@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,7 +79,11 @@ class Shortcut(Method):
     def name(self) -> str: ...
 
     @abstractmethod
-    def propose(self, alphas: Array, aim: float) -> Iterator[Run]: ...
+    def solver(self) -> Any:
+        """A new solver, which starts each call from its last answer."""
+
+    @abstractmethod
+    def run(self, solver: Any, alphas: Array, aim: float) -> Iterator[Run]: ...
 
     @abstractmethod
     def judge(self, alphas: Array, run: Run, tol: float) -> Verdict: ...
@@ -90,6 +95,13 @@ class Shortcut(Method):
     def certify_exactly(
         self, alpha: Number, coef: Array, tol: float
     ) -> Certificate: ...
+
+    def propose(self, alphas: Array, aim: float) -> Iterator[Run]:
+        return self.run(self.solver(), alphas, aim)
+
+    def resumable(self) -> Route:
+        """Its first route, with one solver for all calls."""
+        return Route(self.name, partial(self.run, self.solver()), self.judge)
 
     def knots(self, alpha_min: Number) -> Path:
         raise ValueError(

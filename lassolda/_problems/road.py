@@ -141,9 +141,12 @@ class PlainRoad(Shortcut):
         zero = duality.negligible(self.data)
         return road.certify(self.data, alpha, coef, tol, self.guess(alpha), zero)
 
-    def propose(self, alphas: Array, aim: float) -> Iterator[Run]:
+    def solver(self) -> RoadHomotopy:
+        return RoadHomotopy(self.data)
+
+    def run(self, solver: Any, alphas: Array, aim: float) -> Iterator[Run]:
         settled = np.count_nonzero(alphas >= self.alpha_max)
         if settled:
             yield Run(Points.of(self._limit).pick([0] * settled))
         if settled < len(alphas):
-            yield Run(RoadHomotopy(self.data).directions(alphas[settled:]))
+            yield Run(solver.directions(alphas[settled:]))
