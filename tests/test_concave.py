@@ -137,3 +137,11 @@ def test_a_point_that_is_not_stationary_is_rejected(factor):
     )
     assert (right.ok, wrong.ok) == (True, False)
     assert (right.method, right.gap, right.lower_bound) == ("stationarity", None, None)
+
+
+def test_several_classes_on_columns_too_alike_for_descent():
+    X, y = shifted(40, 60, 3)
+    problem = ll.LassoProblem(ll.Sample(X.cumsum(axis=1).cumsum(axis=1), y), "mcp")
+    solution = problem.solve(1e-5 * problem.alpha_max)
+    assert solution.solver == "reweighting"
+    assert len(solution.support) > 5

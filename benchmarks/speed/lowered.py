@@ -95,7 +95,8 @@ def concave(name):
     signal.signal(signal.SIGPROF, give_up)
     for penalty in ll.SCAD(), ll.MCP():
         ours, found = path(X, y, penalty)
-        peer = X, Y, penalty, found.alphas, 1e-9
+        reached = max(certificate.violation for certificate in found.certificates)
+        peer = X, Y, penalty, found.alphas, max(reached, 1e-12)
         skglm_path(X, Y, penalty, found.alphas[:3], 1e-9)  # compiles it
         signal.setitimer(signal.ITIMER_PROF, PEER_SECONDS)
         try:

@@ -18,11 +18,12 @@ def descend(
     fall: float,
     allowed: float,
     sweeps: int,
-) -> float:
+) -> tuple[float, int]:
     """Move B, of shape (m, d), towards the minimum of ‖T − AB‖²/2 + Σⱼ levelsⱼ‖Bⱼ‖.
 
     Returns the last sweep's largest change of a row's own gradient, or 0 if that is
     `allowed` or mere rounding. It stops then, or at `fall` times the first sweep's.
+    Also returns how many of the `sweeps` are left.
     """
     (m, d), noise = B.shape, target_norm
     gradient, z = np.empty((d, m)), np.empty(d)
@@ -35,7 +36,8 @@ def descend(
             for k in range(uintp(m if B[j, c] else 0)):
                 gradient[c, k] -= B[j, c] * gram[j, k]
     noise, enough, error = NOISE * noise / 4, 0.0, np.inf
-    for _ in range(sweeps):
+    while sweeps:
+        sweeps -= 1
         change = error = 0.0
         for j in range(m):
             square, length, curvature = (
@@ -57,8 +59,8 @@ def descend(
                     for k in range(uintp(m)):
                         gradient[c, k] -= step * gram[j, k]
         if change <= noise or error <= allowed:
-            return 0.0
+            return 0.0, sweeps
         enough = enough or fall * change
         if change <= enough:
             break
-    return error
+    return error, sweeps

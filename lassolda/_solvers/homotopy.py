@@ -134,9 +134,10 @@ class Homotopy:
         levels = np.where(finite, alpha * np.where(finite, weights, 0), np.inf)
         correlations = fit.correlations[:, None].copy()
         allowed = self.slack * levels.min()
-        self.descends = not descend(
+        error, _ = descend(
             fit.gram, correlations, fit.target_norm, levels, B, 1.0, 0.0, allowed, 40
         )
+        self.descends = not error
         if self.descends:
             self.beta = B[:, 0]
         return self.descends

@@ -4,8 +4,10 @@ import numpy as np
 from numba import uintp
 
 from .._data.base import Data
+from .._penalties.norms import Norms
 from .._types import Array
 from .active_set import Quadratic, follow
+from .blocks import BlockDescent
 from .coordinate import descend
 from .kernels import kernel
 from .working_set import WorkingSet
@@ -25,6 +27,7 @@ class Tangents:
     def __init__(
         self, data: Data, columns: WorkingSet, alphas: Array, features: list[Array]
     ) -> None:
+        self.data, self.features = data, features
         self.alphas, self.counts = alphas, np.array([len(own) for own in features])
         m, s, d = len(alphas), self.counts.max(), data.target.shape[1]
         self.places = np.nonzero(np.arange(s) < self.counts[:, None])
@@ -36,7 +39,7 @@ class Tangents:
         self.grams = _gather(columns.padded_gram, slots, self.counts)
         self.correlations = data.correlations[columns.features[slots]]
         self.target_norm = float(np.linalg.norm(data.target))
-        self.coefs = np.zeros((m, s, d))
+        self.coefs, self.sweeps = np.zeros((m, s, d)), np.full(m, 3000)
         order = min(s, data.shape[0] - 1)
         self.factors = (
             np.empty((m, order, order)),
@@ -56,8 +59,21 @@ class Tangents:
         if self.coefs.shape[2] == 1:
             _slide_each(*problems, which, weights, self.coefs, *self.factors)
             return np.abs(self.coefs[which, :, 0]), np.zeros(len(which))
-        errors = _descend_each(*problems, which, weights, self.coefs)
+        errors = _descend_each(*problems, which, weights, self.coefs, self.sweeps)
+        for row in np.flatnonzero(self.sweeps[which] == 0):
+            self._solve_by_newton(which[row], weights[row])
+            errors[row] = 0
         return np.linalg.norm(self.coefs[which], axis=2), errors
+
+    def _solve_by_newton(self, i: int, weights: Array) -> None:
+        """For columns so alike that descent has used up its sweeps."""
+        own, (p, d) = self.features[i], self.data.correlations.shape
+        everywhere, start = np.full(p, np.inf), np.zeros((p, d))
+        everywhere[own], start[own] = weights[: len(own)], self.coefs[i, : len(own)]
+        solver = BlockDescent(self.data, Norms(everywhere), start)
+        self.coefs[i, : len(own)] = solver.path(self.alphas[[i]], 1e-13).dense(0, p)[
+            own
+        ]
 
 
 @kernel
@@ -109,14 +125,23 @@ def _descend_each(
     which: Array,
     weights: Array,
     coefs: Array,
+    sweeps: Array,
 ) -> Array:
     """For more classes: block descent, until the error has fallen a hundredfold."""
     errors = np.zeros(len(which))
     for row, i in enumerate(which):
         B, levels = coefs[i, : counts[i]], alphas[i] * weights[row]
         # Over-relaxation suits the correlated columns that a wide problem leaves free.
-        error = descend(
-            grams[i], correlations[i], target_norm, levels, B, 4 / 3, 0.01, 0.0, 1000
+        error, sweeps[i] = descend(
+            grams[i],
+            correlations[i],
+            target_norm,
+            levels,
+            B,
+            4 / 3,
+            0.01,
+            0.0,
+            sweeps[i],
         )
         errors[row] = error / alphas[i] if error else 0.0
     return errors
