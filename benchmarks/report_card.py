@@ -1,109 +1,62 @@
 """Grades public solvers on the reference cases, and prints the tables as Markdown.
 
-    python benchmarks/report_card.py
+    python benchmarks/report_card.py [TABLE ...]
 
-It needs celer, skglm and ECOS, and Rscript with glmnet and jsonlite.
+It needs celer, skglm, sortedl1 and ECOS; Rscript with glmnet and jsonlite; and in
+ADELIE_PYTHON, an interpreter that has adelie.
 """
 
 import json
+import os
 import subprocess
-import warnings
-from functools import partial
+import sys
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import celer
-import cvxpy as cp
 import numpy as np
-import skglm
-from sklearn.linear_model import Lasso, LassoLars
 
 import lassolda as ll
 
+HERE = Path(__file__).parent
 ROUGH = 1e-3
+PACKAGES = ["scikit-learn", "celer", "skglm", "sortedl1", "cvxpy", "ecos", "clarabel"]
 TIGHT = {
-    "ECOS": {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11},
-    "CLARABEL": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11},
+    "glmnet": {"thresh": 1e-14, "maxit": 10**7},
+    "adelie": {"tol": 1e-14, "max_iters": 10**7},
+    "scikit-learn `Lasso`": {"tol": 1e-12, "max_iter": 10**6},
+    "celer `Lasso`": {"tol": 1e-12},
+    "celer `GroupLasso`": {"tol": 1e-12},
+    "skglm `Lasso`": {"tol": 1e-12},
+    "skglm `GroupLasso`": {"tol": 1e-12},
+    "sortedl1": {"tol": 1e-10},
+    "CVXPY, ECOS": {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11},
+    "CVXPY, Clarabel": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11},
 }
-PACKAGES = ["scikit-learn", "celer", "skglm", "cvxpy", "ecos", "clarabel"]
+LASSO = ["glmnet", "adelie", "scikit-learn `Lasso`", "celer `Lasso`", "skglm `Lasso`"]
+GROUP = ["adelie", "celer `GroupLasso`", "skglm `GroupLasso`"]
+CVXPY = ["CVXPY, ECOS", "CVXPY, Clarabel"]
+TABLES = {
+    "lasso": [*LASSO, "scikit-learn `LassoLars`", *CVXPY],
+    "lasso-path": LASSO,
+    "group": GROUP,
+    "group-path": GROUP,
+    "slope": ["sortedl1"],
+    "slope-path": ["sortedl1"],
+    "dantzig": CVXPY,
+}
 
 
-def estimator(kind, X, y, alpha, **settings):
-    return kind(alpha=alpha, **settings).fit(X, y).coef_
-
-
-def plain_cvxpy(problem, solver, X, y, alpha, **settings):
-    """The whole problem as a careful user would write it: centred, in factor form."""
-    beta, n = cp.Variable(X.shape[1]), len(y)
-    X = X - X.mean(axis=0)
-    if problem == "lasso":
-        loss = cp.sum_squares(y - y.mean() - X @ beta) / (2 * n)
-        program = cp.Problem(cp.Minimize(loss + alpha * cp.norm1(beta)))
-    else:
-        means = np.array([X[y < 0].mean(axis=0), X[y > 0].mean(axis=0)])
-        R, scores = (X - means[(y > 0).astype(int)]) / np.sqrt(n), cp.Variable(n)
-        near = cp.norm_inf(R.T @ scores - (means[1] - means[0])) <= alpha
-        program = cp.Problem(cp.Minimize(cp.norm1(beta)), [scores == R @ beta, near])
-    program.solve(solver=solver, **settings)
-    return beta.value
-
-
-def ours(problem, X, y, alpha, solver):
-    kind = ll.LassoProblem if problem == "lasso" else ll.DantzigProblem
-    solution = kind(ll.Sample(X, y)).solve(alpha, solver=solver)
-    if solution.solver == "exact":
-        print(f"<!-- {problem}, {solver}: one case fell back on the exact route -->")
-    return solution.coef
-
-
-def python_solvers(problem):
-    """(name, function, settings) for each row."""
-    if problem == "lasso":
-        for name, kind, tight in [
-            ("scikit-learn `Lasso`", Lasso, {"tol": 1e-12, "max_iter": 10**6}),
-            ("celer `Lasso`", celer.Lasso, {"tol": 1e-12}),
-            ("skglm `Lasso`", skglm.Lasso, {"tol": 1e-12}),
-        ]:
-            yield name, partial(estimator, kind), {}
-            yield name, partial(estimator, kind), tight
-        yield "scikit-learn `LassoLars`", partial(estimator, LassoLars), {}
-    for solver, tight in TIGHT.items():
-        for settings in ({}, tight):
-            yield f"CVXPY, {solver}", partial(plain_cvxpy, problem, solver), settings
-    for solver in ["auto", *TIGHT]:
-        yield "lassolda", partial(ours, problem), {"solver": solver}
-
-
-def grade_python(problem, solver, settings):
-    """The report, and the cases on which the solver warned or raised."""
-    cases, warned = iter(ll.testing.reference_cases(problem)), set()
-
-    def watched(*arguments):
-        name = next(cases).name
-        warned.add(name)
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            coef = solver(*arguments, **settings)
-        if not any(
-            issubclass(w.category, UserWarning | RuntimeWarning) for w in caught
-        ):
-            warned.remove(name)
-        return coef
-
-    return ll.testing.check_solver(watched, problem), warned
-
-
-def grade_glmnet(folder, settings):
-    """Its version, the report, and the cases on which it warned."""
-    answers, script = Path(folder, "glmnet.json"), Path(__file__).with_suffix(".R")
-    command = ["Rscript", script, folder, answers, *map(str, settings.values())]
-    subprocess.run(command, check=True)
-    written = json.loads(answers.read_bytes())
-    return (
-        written["glmnet"],
-        ll.testing.check_answers(folder, answers),
-        written["warned"],
-    )
+def grade(folder, solver, settings):
+    """The report on a solver, and the file of answers that it wrote."""
+    python = os.environ["ADELIE_PYTHON"] if solver == "adelie" else sys.executable
+    script = [python, HERE / "report_card_peers.py"]
+    if solver == "glmnet":
+        script = ["Rscript", HERE / "report_card.R"]
+    answers = Path(folder, "answers.json")
+    command = [*script, folder, answers, solver, json.dumps(settings)]
+    subprocess.run(command, check=True, timeout=1800, stdout=subprocess.DEVNULL)
+    return ll.testing.check_answers(folder, answers), json.loads(answers.read_bytes())
 
 
 def error(check):
@@ -113,42 +66,47 @@ def error(check):
     return max(check.objective_error, check.violation or 0)
 
 
-def print_row(name, settings, report, warned):
+def print_row(solver, settings, report, written):
+    assert not report.skipped, report.skipped
     errors = np.array([error(check) for check in report.checks])
+    # An answer of the wrong shape, such as a path cut short, is not a silent one.
     silent = [
         check.name.split("/", 1)[1]
         for check in report.checks
-        if error(check) > ROUGH and check.name not in warned
+        if error(check) > ROUGH
+        and check.name not in written["warned"]
+        and "returned shape" not in check.detail
     ]
     cells = [
-        name,
-        ", ".join(f"`{key}={value}`" for key, value in settings.items()) or "defaults",
+        solver,
+        "tight" if settings else "defaults",
         len(report.checks) - len(report.failures),
         (errors <= ROUGH).sum(),
         f"{np.median(errors):.0e}",
         sum(bool(check.support_errors) for check in report.checks),
-        ", ".join(silent) or "none",
+        len(written["unfinished"]),
+        ", ".join(silent[:4]) + f" and {len(silent) - 4} more" * (len(silent) > 4),
     ]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def main():
+def main(tables):
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES))
-    for problem in ["lasso", "dantzig"]:
-        print(f"\n{problem}: {len(ll.testing.reference_cases(problem))} cases\n")
+    for table in tables:
+        problem, path = table.removesuffix("-path"), table.endswith("-path")
+        cases = ll.testing.reference_cases(problem, path=path)
         print(
+            f"\n{table}: {len(cases)} cases\n\n"
             "| solver | settings | pass | close | median error | wrong support "
-            "| far off, with no warning |\n|---|---|--:|--:|--:|--:|---|"
+            "| unfinished | far off, with no warning |\n"
+            "|---|---|--:|--:|--:|--:|--:|---|"
         )
-        if problem == "lasso":
-            with TemporaryDirectory() as folder:
-                ll.testing.export_cases(folder, ll.testing.reference_cases(problem))
-                for settings in ({}, {"thresh": 1e-14, "maxit": 10**7}):
-                    release, *verdicts = grade_glmnet(folder, settings)
-                    print_row(f"glmnet {release}", settings, *verdicts)
-        for name, solver, settings in python_solvers(problem):
-            print_row(name, settings, *grade_python(problem, solver, settings))
+        with TemporaryDirectory() as folder:
+            ll.testing.export_cases(folder, cases)
+            for solver in [*TABLES[table], "lassolda"]:
+                for settings in [{}, TIGHT[solver]] if solver in TIGHT else [{}]:
+                    print_row(solver, settings, *grade(folder, solver, settings))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or TABLES)
