@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 FOLDER = Path(__file__).parents[1] / "notebooks"
 REDUCED = {
     "new_penalty": "p, replicates, alphas = 20, 2, 2",
-    "test_your_solver": "widest = 50",
+    "test_your_solver": "widest = 60",
     "theorems": "replicates, sizes = 2, [60, 80, 100]",
     "tour": "splits = 1",
 }

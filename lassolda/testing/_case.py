@@ -187,11 +187,10 @@ class Case:
         return Check(name, False, detail, cause=cause, **measures)
 
     def __repr__(self) -> str:
-        setting = self.setting
-        if self._keyword == "alphas":
-            shown = f"{len(setting)} α from {setting[0]:g} to {setting[-1]:g}"
-        else:
-            shown = f"{'α' if self.pose else 'steps'} = {setting:g}"
+        values = [f"{value:g}" for value in np.atleast_1d(self.setting)]
+        shown = f"{'α' if self.pose else 'steps'} = {', '.join(values)}"
+        if len(values) > 3:
+            shown = f"{len(values)} α from {values[0]} to {values[-1]}"
         n, p = self.X.shape
         return f"{self.name} ({n} × {p}, {shown}): {self.probes}"
 

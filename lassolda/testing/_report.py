@@ -139,12 +139,15 @@ class Report(Displayed):
             for measure, label in MEASURES.items()
             if self.worst(measure) is not None
         )
+        shrinkable = next((c.name for c in self.checks if c._shrink), None)
         lines = [
             f"{self.title}: {verdict} checks.",
             worst and f"Worst {worst}.",
             self.diagnosis and f"Likely cause: {self.diagnosis}.",
+            shrinkable
+            and f"report[{shrinkable!r}].smallest is a small input that fails.",
             ", ".join(self.skipped)
-            and f"Left out, for want of a proved optimum: {', '.join(self.skipped)}.",
+            and f"Left out, for the reasons in `skipped`: {', '.join(self.skipped)}.",
         ]
         return "\n".join(filter(None, lines))
 

@@ -74,6 +74,6 @@ def _rounded(case: Case) -> Iterator[Case]:
 
 def _like(case: Case, dataset: Any, setting: Any) -> Case:
     name = case.name.removesuffix("/smallest")
-    probes = f"the least of {name} that shows the failure"
+    probes = f"what is left of {name} that still fails"
     dataset = dataset._replace(name=f"{name}/smallest")
     return Case(dataset.name, probes, dataset, case.pose, setting)
