@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from .._data.sample import Sample
 from .._data.validation import read_count
 from .._penalties.convex import ElasticNet, FusedLasso, GroupLasso
+from .._penalties.slope import SLOPE
 from .._problems.dantzig import DantzigProblem
 from .._problems.lasso import LassoProblem
 from . import _settings
@@ -25,9 +26,7 @@ def _groups(p: int, l1_ratio: float = 0) -> GroupLasso:
     return GroupLasso(labels, l1_ratio, np.sqrt(np.bincount(labels)))
 
 
-def _slope(p: int) -> Any:
-    from .._penalties.slope import SLOPE
-
+def _slope(p: int) -> SLOPE:
     return SLOPE(-ndtri(np.arange(1, p + 1) / (20 * p)))
 
 

@@ -11,6 +11,8 @@ import numpy as np
 
 from .._data.sample import Sample
 from .._penalties.convex import L1, ElasticNet, FusedLasso, GroupLasso
+from .._penalties.nuclear import Nuclear
+from .._penalties.slope import SLOPE
 from .._problems.dantzig import DantzigProblem
 from .._problems.lasso import LassoProblem
 from .._problems.road import RoadProblem
@@ -19,7 +21,10 @@ from ._datasets import Dataset
 from ._reference import Reference, exact_reference
 
 _METHODS = {"lasso": LassoProblem, "dantzig": DantzigProblem, "road": RoadProblem}
-_PENALTIES = {kind.__name__: kind for kind in (L1, ElasticNet, GroupLasso, FusedLasso)}
+_PENALTIES = {
+    kind.__name__: kind
+    for kind in (L1, ElasticNet, GroupLasso, FusedLasso, SLOPE, Nuclear)
+}
 
 
 def encode(cases: list[Case]) -> dict[str, Any]:

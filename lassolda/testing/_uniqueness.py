@@ -16,11 +16,12 @@ import numpy as np
 
 from .._data.sample import Sample
 from .._penalties.convex import ElasticNet, GroupLasso
+from .._penalties.slope import SLOPE
 from .._problems.lasso import LassoProblem
 from .._types import Array
 
 _EPS = np.finfo(float).eps
-_SCREENED = ElasticNet, GroupLasso
+_SCREENED = ElasticNet, GroupLasso, SLOPE
 
 
 def is_least_squares(problem: Any) -> bool:
