@@ -219,6 +219,15 @@ class TestOwnData:
         assert case.check(path(X, y, alphas))
         assert not case.check(path(X, y, alphas * 1.01))
 
+    def test_a_penalty_may_name_its_columns(self):
+        frame = pd.DataFrame(self.X[:, :7]).add_prefix("gene")
+        cases = reference_cases(
+            lambda data: ll.LassoProblem(data, ll.L1({"gene3": np.inf})),
+            data=(frame, self.y),
+        )
+        for case in cases[-4:]:
+            assert case.check(within(np.arange(7) != 3, *case.args))
+
 
 @settings(max_examples=150)
 @given(strategies.problems("lasso"), st.sampled_from([0, 1e-9, 1e-3, 0.3]), st.data())

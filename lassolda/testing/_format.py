@@ -86,7 +86,7 @@ def _encode_case(case: Case) -> dict[str, Any]:
 def _encode_problem(case: Case) -> dict[str, Any]:
     problem = case.posed
     method = next((m for m, kind in _METHODS.items() if type(problem) is kind), None)
-    penalty = getattr(problem, "penalty", L1())
+    penalty = problem.penalty
     settings = penalty.get_params()
     declared = (
         getattr(problem, part, None) for part in ("constraints", "loss", "norm")

@@ -68,7 +68,7 @@ def read_answer(answer: Any, shape: tuple[int, ...] | None = None) -> Array:
 def grade_coef(name: str, optimum: Optimum, coef: Array, needs: Tolerances) -> Check:
     """The verdict on coefficients. SolverError means that none can be proved."""
     with np.errstate(all="ignore"):
-        if isinstance(getattr(optimum.problem, "penalty", None), Concave):
+        if isinstance(optimum.problem.penalty, Concave):
             return _grade_stationary(name, optimum, coef, needs)
         check, objective_clear, coef_clear = _compare(
             name, optimum, optimum.quick, coef, needs
@@ -146,10 +146,10 @@ def _rows(coef: Array) -> Array:
     return np.abs(coef).reshape(len(coef), -1).max(axis=1)
 
 
-def is_plain_dantzig(problem: Any) -> bool:
+def _is_plain_dantzig(problem: Any) -> bool:
     """Whether the only constraint is ‖Σβ − δ‖∞ ≤ α."""
     return isinstance(problem, DantzigProblem) and not (
-        problem.constraints or problem.ridge or getattr(problem, "norm", None)
+        problem.constraints or problem.ridge or problem.norm
     )
 
 
@@ -159,12 +159,12 @@ def dantzig_residual(problem: Any, coef: Array) -> float:
 
 
 def _violation(problem: Any, coef: Array, alpha: float) -> float | None:
-    if is_plain_dantzig(problem):
+    if _is_plain_dantzig(problem):
         breach = np.maximum(dantzig_residual(problem, coef) - alpha, 0)
         return _ratio(breach, max(np.abs(problem.data.delta).max(), alpha))
-    if isinstance(problem, LassoProblem) and not problem.constraints:
-        return None
-    return _ratio(problem.certify(coef, alpha).violation, 1)
+    violation = _ratio(problem.violation(coef, alpha), 1)
+    free = isinstance(problem, LassoProblem) and not problem.constraints
+    return None if free and not violation else violation
 
 
 def _ratio(error: Any, scale: Any) -> float:

@@ -99,7 +99,7 @@ class Optimum:
         return self._bounded(
             found.coef,
             found.objective,
-            _lower(self.problem, found.objective, found.certificate),
+            found.lower_bound,
         )
 
     @cached_property
@@ -119,8 +119,6 @@ class Optimum:
             found = self.problem.solve(self.alpha, tol=1e-50)
         except (ValueError, SolverError):  # other cones, or too large
             return None
-        if getattr(found, "precise_coef", None) is None:
-            return None
         bounds = found.objective, found.lower_bound
         return self._bounded(found.coef, *bounds, found.precise_coef)
 
@@ -136,12 +134,6 @@ class Optimum:
         return Reference(coef, objective, lower_bound, True, within, None, precise)
 
 
-def _lower(problem: Any, objective: Any, certificate: Any) -> Any:
-    if certificate.lower_bound is not None:
-        return certificate.lower_bound
-    return objective - (certificate.gap or 0) * max(objective, 0.5)
-
-
 def optima(problem: Any, alphas: Any) -> list[Optimum]:
     """One for each α, with the float answers found together as a path."""
     found = [Optimum(problem, float(alpha)) for alpha in alphas]
@@ -152,7 +144,7 @@ def optima(problem: Any, alphas: Any) -> list[Optimum]:
             for i, optimum in enumerate(found):
                 bounds = (
                     path.objectives[i],
-                    _lower(problem, path.objectives[i], path.certificates[i]),
+                    path.certificates[i].lower_bound,
                 )
                 optimum._floats = optimum._bounded(path.coef(i), *bounds)
     return found

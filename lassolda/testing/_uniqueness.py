@@ -29,7 +29,7 @@ def is_least_squares(problem: Any) -> bool:
     return (
         isinstance(problem, LassoProblem)
         and isinstance(problem.data, Sample)
-        and getattr(problem, "loss", None) is None
+        and problem.loss is None
     )
 
 
