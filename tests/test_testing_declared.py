@@ -243,3 +243,41 @@ def test_the_radius_holds_around_any_candidate(arguments, noise, data):
         assert best.unique
         assert (problem.data.deviations * np.abs(coef - best.coef) <= bounds).all()
         assert not best.coef[bounds == 0].any()
+
+
+@pytest.mark.parametrize("problem", ["group", "fused", "slope"])
+def test_fifty_digits_decide_what_floats_cannot(problem):
+    (case,) = some(problem, "collinear-6")
+    assert case.optima[0].quick.radius.max() > 1e-4
+    best = case.reference
+    assert 0 <= best.objective - best.lower_bound < 1e-50
+    assert case.check(best.coef, coef_tol=1e-9)
+    # Weight moves to a nearly equal column, which the objective hardly notices.
+    j, moved = np.abs(best.coef).argmax(), best.coef.copy()
+    moved[[j, (j + 6) % 12]] += [-1e-3, 1e-3]
+    assert "coefficient" in case.check(moved, tol=1).detail
+
+
+@pytest.mark.parametrize("problem", ["group", "sparse-group", "slope"])
+def test_screening_keeps_every_feature_of_the_optimum(problem):
+    cases = some(problem, "wide", "very-wide", "genotypes", "suppressors", "plain")
+    rng, proved = np.random.default_rng(0), 0
+    for case in cases:
+        alpha = 0.6 * case.posed.alpha_max
+        best = case.posed.solve(alpha)
+        for noise in (1e-6, 1e-3, 1e-2):
+            coef = best.coef * (1 + noise * rng.standard_normal(len(best.coef)))
+            coef[np.abs(best.coef) < noise] = 0
+            gap = case.posed.objective(coef, alpha) - best.lower_bound
+            bounds = radius(case.posed, alpha, coef, gap, True)
+            if bounds is not None:
+                proved += case.X.shape[1] > len(case.y)
+                errors = case.sample.deviations * np.abs(coef - best.coef)
+                assert (errors <= bounds).all()
+    assert proved
+
+
+def test_an_infeasible_path_is_answered_by_none():
+    (case,) = some(ll.RoadProblem, "equal-means", path=True)
+    assert case.check(None)
+    assert not case.check(np.ones((len(case.alphas), 6)))

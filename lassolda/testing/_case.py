@@ -160,7 +160,7 @@ class Case:
         try:
             rows = self.read(answer)
         except ValueError as fault:
-            if self.alpha is not None and self.optima[0].quick.coef is None:
+            if self.pose and self.optima[0].quick.coef is None:
                 return Check(name, True, f"infeasible, and the solver {fault}")
             return Check(name, False, str(fault))
         if self.pose is None:

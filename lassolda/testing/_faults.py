@@ -46,7 +46,7 @@ def find_fault(optima: Sequence[Optimum], coefs: Array, i: int) -> Fault:
 
 def _excess(optimum: Optimum, coef: Array) -> float:
     best = float(optimum.quick.objective)
-    return optimum.problem.objective(coef, optimum.alpha) / best - 1
+    return optimum.objective(coef) / best - 1
 
 
 def _wrong_part(optimum: Optimum, coef: Array) -> Fault:
@@ -56,7 +56,7 @@ def _wrong_part(optimum: Optimum, coef: Array) -> Fault:
     on_support = np.zeros_like(coef)
     on_support[support_of(coef)] = (best - coef)[support_of(coef)]
     on_zeros = best - coef - on_support
-    value = problem.objective(coef, alpha)
+    value = optimum.objective(coef)
     from_zeros, from_support = (
         value - min(problem.objective(coef + np.multiply.outer(_STEPS, move), alpha))
         for move in (on_zeros, on_support)

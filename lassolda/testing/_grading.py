@@ -94,7 +94,7 @@ def _compare(
     if isinstance(problem, DantzigProblem):
         # An optimum at or near 0 is measured against a unit step on the widest column.
         scale = max(scale, 1 / problem.data.deviations.max())
-    error = _ratio(abs(problem.objective(coef, optimum.alpha) - best), scale)
+    error = _ratio(abs(optimum.objective(coef) - best), scale)
     doubt = _ratio(float(reference.objective - reference.lower_bound), scale)
     violation = _violation(problem, coef, optimum.alpha)
     faults = {
@@ -162,7 +162,7 @@ def _violation(problem: Any, coef: Array, alpha: float) -> float | None:
     if _is_plain_dantzig(problem):
         breach = np.maximum(dantzig_residual(problem, coef) - alpha, 0)
         return _ratio(breach, max(np.abs(problem.data.delta).max(), alpha))
-    violation = _ratio(problem.violation(coef, alpha), 1)
+    violation = _ratio(problem.violation(coef[None], alpha)[0], 1)
     free = isinstance(problem, LassoProblem) and not problem.constraints
     return None if free and not violation else violation
 

@@ -73,6 +73,10 @@ class Optimum:
     def __init__(self, problem: Any, alpha: float) -> None:
         self.problem, self.alpha = problem, alpha
 
+    def objective(self, coef: Array) -> float:
+        """The objective of any coefficients at this α."""
+        return self.problem.objective(coef[None], self.alpha)[0]
+
     @cached_property
     def quick(self) -> Reference:
         """A reference that is cheap, and close enough for most verdicts."""
@@ -96,11 +100,7 @@ class Optimum:
             found = self.problem.solve(self.alpha)
         except InfeasibleError:
             return Reference()
-        return self._bounded(
-            found.coef,
-            found.objective,
-            found.lower_bound,
-        )
+        return self._bounded(found.coef, found.objective, found.lower_bound)
 
     @cached_property
     def exact(self) -> Reference | None:
