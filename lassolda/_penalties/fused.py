@@ -73,7 +73,8 @@ class Chain(Norm):
     def dual_norm(self, G: Array) -> float:
         if not self.l1:
             return float(np.abs((G - G.mean()).cumsum()[:-1]).max() / self.fusion)
-        positive = _best_run(G.ravel(), self.l1, self.fusion, 0.0)
+        single = float(np.abs(G).max()) / (self.l1 + 2 * self.fusion)
+        positive = _best_run(G.ravel(), self.l1, self.fusion, single)
         return _best_run(-G.ravel(), self.l1, self.fusion, positive)
 
     def face(self, X: Array) -> tuple[Array, Array]:

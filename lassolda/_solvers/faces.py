@@ -17,6 +17,7 @@ from .._penalties.norm import lengths
 from .._types import Array
 
 EPSILON = np.finfo(float).eps
+_TINY = 1e-200  # keeps a column of zeros from dividing by zero
 
 
 class Face:
@@ -36,43 +37,48 @@ class Face:
     def __init__(
         self, columns: Array, X: Array, W: Array, linked: Array, residual: Array
     ) -> None:
-        (s, n), d, sizes = columns.shape, X.shape[1], lengths(X)
+        self.columns, self.residual, self.X, sizes = columns, residual, X, lengths(X)
         self.directions = U = X / sizes[:, None]
-        self.slopes = np.einsum("sd,sd->s", W, U)
+        self.slopes = np.vecdot(W, U)
         tied = linked & (np.abs(sizes[1:] - sizes[:-1]) <= 8 * EPSILON * sizes[1:])
         starts = np.flatnonzero(np.append(True, ~tied))
         self.clusters, self.start = np.append(0, (~tied).cumsum()), sizes[starts]
         M, r = cluster_images(columns, U, self.clusters), residual.ravel()
-        if d > 1:
-            ease = sizes / np.maximum(
-                self.slopes, 1e-10 * sizes * lengths(columns) ** 2 + 1e-300
-            )
-            roots = np.sqrt(ease)[:, None]
-            whole, along = (
-                columns * roots,
-                cluster_images(columns, U * roots, np.arange(s)),
-            )
-            metric = factor(np.kron(whole.T @ whole, np.eye(d)) - along.T @ along, 1.0)
-            M, r = (
-                blas.dtrsm(1.0, metric, M.T, lower=True).T,
-                blas.dtrsv(metric, r, lower=True),
-            )
+        can_turn = X.shape[1] > 1
+        if can_turn:
+            floor = 1e-10 * lengths(columns) ** 2 + _TINY
+            curvatures = np.maximum(self.slopes / sizes, floor)
+            metric = _metric(columns / np.sqrt(curvatures)[:, None], U)
+            M = blas.dtrsm(1.0, metric, M.T, lower=True).T
+            r = blas.dtrsv(metric, r, lower=True)
         gram = M @ M.T
-        upper = factor(gram, EPSILON * gram.diagonal().min() + 1e-300).T
+        upper = factor(gram, _TINY).T
         descent = M @ r - np.add.reduceat(self.slopes, starts)
         self.end = _walk(upper, descent, self.start, linked[starts[1:] - 1])
         self.turns = 0 * U
-        if d > 1:
+        if can_turn:
             r = blas.dtrsv(metric, r - (self.end - self.start) @ M, lower=True, trans=1)
-            G = columns @ r.reshape(n, d)
-            across = G - U * np.einsum("sd,sd->s", G, U)[:, None]
-            self.turns = across * (ease / sizes)[:, None]
+            G = columns @ r.reshape(residual.shape)
+            across = G - U * np.vecdot(G, U)[:, None]
+            self.turns = across / (curvatures * sizes)[:, None]
 
-    def at(self, share: float) -> tuple[Array, float]:
-        """The point after this share of the step, and α·P there if P is linear."""
-        sizes = (share * self.end + (1 - share) * self.start)[self.clusters]
-        U = self.directions + share * self.turns
-        return U * (sizes / lengths(U))[:, None] + 0.0, float(self.slopes @ sizes)
+    def search(self, noise: float) -> tuple[Array, float, bool]:
+        """A lower point, α·P there if P is linear, and whether it took the full step."""
+        before = self.slopes @ self.start[self.clusters]
+        for share in 0.5 ** np.arange(20):
+            sizes = (share * self.end + (1 - share) * self.start)[self.clusters]
+            U = self.directions + share * self.turns
+            B, cost = U * (sizes / lengths(U))[:, None] + 0.0, self.slopes @ sizes
+            image = self.columns.T @ (B - self.X)
+            if cost - before <= np.vdot(image, self.residual - image / 2) + noise:
+                break
+        return B, float(cost), bool(share == 1)
+
+
+def _metric(columns: Array, U: Array) -> Array:
+    """The Cholesky factor of I + Σⱼ aⱼaⱼᵀ ⊗ (I − uⱼuⱼᵀ), over the columns aⱼ."""
+    along = cluster_images(columns, U, np.arange(len(U)))
+    return factor(np.kron(columns.T @ columns, np.eye(U.shape[1])) - along.T @ along, 1)
 
 
 def factor(matrix: Array, ridge: float) -> Array:
@@ -89,12 +95,13 @@ def factor(matrix: Array, ridge: float) -> Array:
 def cluster_images(columns: Array, B: Array, clusters: Array) -> Array:
     """A times each cluster's rows of B, of shape (clusters, n·d)."""
     n, d = columns.shape[1], B.shape[1]
-    images = np.zeros((clusters.max() + 1, d, n))
-    for j, cluster in enumerate(clusters):
+    images = np.zeros((clusters.max() + 1, n * d))
+    for j in range(len(clusters)):
+        image = images[clusters[j]]
         for c in range(d):
-            for i in range(uintp(n)):
-                images[cluster, c, i] += B[j, c] * columns[j, i]
-    return np.ascontiguousarray(images.transpose(0, 2, 1)).reshape(-1, n * d)
+            for i in range(n):
+                image[uintp(i * d + c)] += B[j, c] * columns[j, i]
+    return images
 
 
 @kernel
@@ -107,7 +114,7 @@ def _walk(upper: Array, descent: Array, start: Array, linked: Array) -> Array:
     k = len(start)
     z, rest = start.copy(), _solve_lower(upper, descent.copy())
     merged, dropped = np.zeros(k, np.bool_), np.zeros(k, np.bool_)
-    signs, normals = np.sign(z[:-1] - z[1:]), np.empty((k, k))
+    normals = np.zeros((k, k))
     for count in range(k):
         step = rest.copy()
         for i in range(k - 1, -1, -1):
@@ -121,17 +128,16 @@ def _walk(upper: Array, descent: Array, start: Array, linked: Array) -> Array:
             if step[i] < 0 and z[i] < -share * step[i]:
                 share, first, is_merge = z[i] / -step[i], i, False
             if i < k - 1 and linked[i]:
-                room, rate = (
-                    signs[i] * (z[i] - z[i + 1]),
-                    signs[i] * (step[i + 1] - step[i]),
-                )
+                sign = 1.0 if start[i] > start[i + 1] else -1.0
+                room, rate = sign * (z[i] - z[i + 1]), sign * (step[i + 1] - step[i])
                 if rate > 0 and room < share * rate:
                     share, first, is_merge = room / rate, i, True
         share = max(share, 0.0)
-        z += share * step
+        for i in range(k):
+            z[i] += share * step[i]
         if first < 0:
             break
-        normal = np.zeros(k)
+        normal = normals[count]
         normal[first] = 1.0
         if is_merge:
             merged[first], normal[first + 1] = True, -1.0
@@ -139,11 +145,23 @@ def _walk(upper: Array, descent: Array, start: Array, linked: Array) -> Array:
             dropped[first] = True
         _impose(z, merged, dropped)
         _solve_lower(upper, normal)
-        for _ in range(2):
-            normal -= (normals[:count] @ normal) @ normals[:count]
-        normals[count] = normal = normal / np.sqrt(normal @ normal)
-        rest = (1 - share) * (rest - (rest @ normal) * normal)
-    return np.maximum(z, 0.0)
+        for i in range(2 * count):  # Gram–Schmidt needs a second pass
+            _project(normal, normals[i % count], 1.0)
+        _project(rest, normal, 1 - share)
+    for i in range(k):
+        z[i] = max(z[i], 0.0)
+    return z
+
+
+@kernel
+def _project(values: Array, normal: Array, scale: float) -> None:
+    """Take away the part of the values along `normal`, and scale what is left."""
+    product = square = 0.0
+    for i in range(uintp(len(values))):
+        product += values[i] * normal[i]
+        square += normal[i] * normal[i]
+    for i in range(uintp(len(values))):
+        values[i] = scale * (values[i] - product / square * normal[i])
 
 
 @kernel

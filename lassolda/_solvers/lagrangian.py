@@ -29,6 +29,8 @@ class Restricted:
     target : ndarray of shape (n, d)
     slots : ndarray of int, of shape (p,)
         Each row's place among them, or −1.
+    rounding : float
+        A gap that may be all that float64 allows.
     """
 
     def __init__(
@@ -38,6 +40,11 @@ class Restricted:
         self.rows, self.p, self.lengths = rows, p, lengths(columns)
         self.slots = np.full(p, -1)
         self.slots[rows] = np.arange(len(rows))
+        self.rounding = 1e3 * EPSILON * float(np.vdot(target, target))
+
+    def patience(self, gap: float, usual: int) -> int:
+        """For how many rounds a gap may fail to halve before it is taken as final."""
+        return 3 if gap <= self.rounding else usual
 
     def padded(self, values: Array) -> Array:
         """The values on all p rows."""
@@ -49,6 +56,12 @@ class Restricted:
 
     def residual(self, B: Array) -> Array:
         return self.target - self.columns.T @ B
+
+    def shrunk_residual(self, alpha: float, B: Array) -> Array:
+        """The residual, scaled so that a step at α leaves the last α's B in place."""
+        residual = self.residual(B)
+        level = self.norm.dual_norm(self.padded(self.columns @ residual))
+        return residual * (alpha / level) if level > alpha and B.any() else residual
 
     def gap(self, alpha: float, B: Array) -> tuple[float, float, float, Array]:
         """The duality gap, the objective, α·P(B) and Aᵀ(T − AB)."""
@@ -68,26 +81,23 @@ class Restricted:
 def proximal_points(problem: Restricted, alpha: float, B: Array, tol: float) -> Array:
     """A point with a gap of `tol`, or the best one met, for a problem on all rows."""
     shortest = 1 / (problem.lengths.max() or 1) ** 2
-    least, _, _, G = problem.gap(alpha, B)
-    u = problem.residual(B)
-    if B.any():  # scaled to the new α, the residual leaves B where it is
-        u *= alpha / max(problem.norm.dual_norm(G), alpha)
+    least, u = problem.gap(alpha, B)[0], problem.shrunk_residual(alpha, B)
     sigma, best, stalls = 10 * shortest, B, 0
-    while least > tol and stalls < 25:
+    while least > tol and stalls < problem.patience(least, 25):
         point = _Step(problem, B, u, sigma, alpha)
         count = point.settle()
         gap = problem.gap(alpha, point.X)[0]
         stalls = 0 if gap < least / 2 else stalls + 1
         if gap < least:
             best, least = point.X, gap
-        if least <= tol or stalls == 25:
-            problem.norm.check(point.V, point.step)
         # Long steps converge fast, and short ones take away their rounding.
         if _norm(point.X - B) < 100 * point.noise or count > 30:
             sigma = max(sigma / 30, shortest)
         elif count <= 6:
             sigma *= 10
         B, u = point.X, point.u
+        if stalls or least <= tol:
+            problem.norm.check(point.V, point.step)
     return best
 
 

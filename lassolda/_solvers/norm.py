@@ -16,7 +16,7 @@ from .screening import BATCH, Screening
 from .working_set import largest
 
 # The most clusters that one descent is asked to merge.
-_SURPLUS = 1500
+_MERGERS = 1500
 
 
 class NormSolver(Screening):
@@ -64,7 +64,7 @@ class NormSolver(Screening):
             if not alphas[i]:
                 values[i] = self.columns.least_squares()
                 continue
-            B = self._minimise(problem, alphas[i], B, tol * self.null / 4)
+            B = self._minimise(problem, alphas[i], B, tol * self.null / 2)
             values[i] = B if basis is None else basis @ B
             if self.free.size:
                 (residual,) = self.columns.residuals(values[[i]])
@@ -115,7 +115,7 @@ class NormSolver(Screening):
             return B
         if not self.is_curved:
             B, gap = self._descend(problem, alpha, B, tol)
-        if gap <= 4 * tol or len(self.needed):
+        if gap <= max(2 * tol, problem.rounding) or len(self.needed):
             return B
         if len(B) < problem.p:
             self.needed = np.arange(problem.p)
@@ -126,48 +126,47 @@ class NormSolver(Screening):
         self, problem: Restricted, alpha: float, B: Array, tol: float
     ) -> tuple[Array, float]:
         """Alternate proximal steps and faces. Returns the best point and its gap."""
-        norm, short = self.norm, 1 / (problem.lengths @ problem.lengths or 1)
         # Scaled to the new α, the first gradient leaves the old face as it is.
-        G = problem.columns @ problem.residual(B)
-        G *= alpha / max(norm.dual_norm(problem.padded(G)), alpha) if B.any() else 1
+        G = problem.columns @ problem.shrunk_residual(alpha, B)
         best, least, lowest, stalls = B, np.inf, np.inf, 0
-        while least > tol and stalls < 5:
-            V = problem.padded(B + short * G)
-            X = norm.prox(V, short * alpha)
-            # A long step to the same point gives the subgradient with all its digits.
-            long = short * max(np.abs(B).max() / (np.abs(V - X).max() or np.inf), 1)
-            V = X + (V - X) * (long / short)
-            X = norm.prox(V, long * alpha)
-            rows, linked = norm.face(X)
+        while least > tol and stalls < problem.patience(least, 10):
+            V, X, step = _short_step(problem, alpha, B, G)
+            rows, linked = self.norm.face(X)
             slots = problem.slots[rows]
-            if (slots < 0).any():
-                self.needed = rows[slots < 0]
-                return B, np.inf
+            self.needed = rows[slots < 0]
             # A corner of a polyhedral norm has at most n·d distinct lengths.
-            if len(np.unique(lengths(X[rows]))) > problem.target.size + _SURPLUS:
+            surplus = len(np.unique(lengths(X[rows]))) - problem.target.size
+            if len(self.needed) or surplus > _MERGERS:
                 break
-            B = X[problem.rows]
+            B, cost, is_full = X[problem.rows], 0.0, True
             if len(rows):
-                W, residual = (V[rows] - X[rows]) / long, problem.residual(B)
+                W = (V[rows] - X[rows]) * (alpha / step)
+                residual = problem.residual(B)
                 face = Face(problem.columns[slots], X[rows], W, linked, residual)
-                before = np.vdot(residual, residual) / 2 + face.at(0)[1]
-                for share in 0.5 ** np.arange(20):
-                    B[slots], cost = face.at(share)
-                    residual = problem.residual(B)
-                    if (
-                        np.vdot(residual, residual) / 2 + cost
-                        <= before + 8 * EPSILON * self.null
-                    ):
-                        break
-            else:
-                cost = 0.0
+                B[slots], cost, is_full = face.search(8 * EPSILON * self.null)
             gap, objective, true_cost, G = problem.gap(alpha, B)
-            if abs(cost - true_cost) > 1e-9 * objective:
-                self.is_curved = True
+            self.is_curved = abs(cost - true_cost) > 1e-9 * objective
+            if self.is_curved:
                 break
-            gained = gap < least / 2 or objective < lowest - 8 * EPSILON * self.null
-            stalls, lowest = 0 if gained else stalls + 1, min(lowest, objective)
+            falls = is_full and objective < lowest - 8 * EPSILON * self.null
+            stalls = 0 if falls or gap < least / 2 else stalls + 1
+            lowest = min(lowest, objective)
             if gap < least:
                 best, least = B, gap
-        norm.check(V, long * alpha)
+        self.norm.check(V, step)
         return best, least
+
+
+def _short_step(
+    problem: Restricted, alpha: float, B: Array, G: Array
+) -> tuple[Array, Array, float]:
+    """V, X = prox(V, step) and the step, where X is a proximal gradient step from B.
+
+    V is moved far out along V − X, so that this subgradient has all its digits.
+    """
+    rate = 1 / (problem.lengths @ problem.lengths or 1)
+    V = problem.padded(B + rate * G)
+    X = problem.norm.prox(V, rate * alpha)
+    stretch = max(np.abs(B).max() / (np.abs(V - X).max() or np.inf), 1)
+    V, step = X + stretch * (V - X), stretch * rate * alpha
+    return V, problem.norm.prox(V, step), step
