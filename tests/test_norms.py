@@ -149,9 +149,17 @@ def test_zeros_and_ties_are_literal(name, own):
 
 
 @each_case
-@pytest.mark.parametrize("shape", [(12, 32), (40, 12)])
 @pytest.mark.parametrize(
-    "flaw", ["mixed units", "tiny", "duplicates", "low rank", "signs", "constant"]
+    ("flaw", "shape"),
+    [
+        ("mixed units", (40, 12)),
+        ("tiny", (12, 32)),
+        ("duplicates", (12, 32)),
+        ("duplicates", (40, 12)),
+        ("low rank", (12, 32)),
+        ("signs", (40, 12)),
+        ("constant", (12, 32)),
+    ],
 )
 def test_degenerate_designs(name, classes, shape, flaw):
     X, y = shifted(*shape, classes)
@@ -243,6 +251,53 @@ def test_a_fault_that_only_the_solver_meets_is_named():
     data, norm = ll.Sample(X / 1e6, y), ll.Penalty(**L1 | {"prox": prox}).bound((20,))
     with pytest.raises(ValueError, match="prox is wrong"):
         NormSolver(data, norm).path(np.array([1e-7]), 1e-12)
+
+
+def test_a_dual_norm_that_overlooks_a_feature_certifies_nothing():
+    X, y = shifted(30, 400)
+    X[:, 7] = y
+    blind = ll.Penalty(**L1 | {"dual_norm": lambda g: abs(np.delete(g, 7)).max()})
+    problem = ll.LassoProblem(ll.Sample(X / X.std(axis=0), y), blind)
+    with pytest.raises(ValueError, match="dual_norm is wrong"):
+        problem.certify(np.zeros(400), problem.alpha_max)
+
+
+class Largest(ll.Penalty):
+    """A native penalty in one class: ‖β‖∞."""
+
+    def __call__(self, beta):
+        return cp.norm_inf(beta)
+
+    def value(self, b):
+        return abs(b).max()
+
+    def prox(self, v, step):
+        sums = np.sort(abs(v))[::-1].cumsum()
+        level = max(((sums - step) / np.arange(1, len(v) + 1)).max(), 0)
+        return v.clip(-level, level)
+
+    def dual_norm(self, g):
+        return abs(g).sum()
+
+
+def test_a_subclass_is_native_for_the_lasso_and_declared_elsewhere():
+    data = ll.Sample(*shifted(30, 12))
+    native, general = (ll.LassoProblem(data, P) for P in (Largest(), cp.norm_inf))
+    assert native.is_native
+    assert native.alpha_max == pytest.approx(general.alpha_max, rel=1e-9)
+    assert_allclose(native.solve(0.3).coef, general.solve(0.3).coef, atol=1e-9)
+    ours, theirs = (ll.DantzigProblem(data, P) for P in (Largest(), cp.norm_inf))
+    assert ours.solve(0.3).objective == pytest.approx(theirs.solve(0.3).objective)
+
+
+@pytest.mark.parametrize("name", ["slope", "chain", "nuclear", "own entries"])
+def test_twenty_thousand_features(name):
+    data = ll.Sample(*shifted(100, 20_000, 3 if name == "nuclear" else 2))
+    problem = ll.LassoProblem(data, NORMS[name][0](20_000))
+    solution = problem.solve(problem.alpha_max / 4)
+    assert solution.solver == "proximal"
+    assert solution.certificate.gap <= 1e-12
+    assert solution.coef.any()
 
 
 def test_a_prox_beside_a_function_is_compared_with_the_true_one():

@@ -1,7 +1,7 @@
 """Times lassolda beside its peers, on one thread each, and prints a Markdown table.
 
-It needs celer, skglm, ECOS, R with glmnet, LASSOLDA_DATA, and ADELIE_PYTHON, the
-interpreter of an environment that has adelie (which needs NumPy 1).
+It needs celer, skglm, sortedl1, ECOS, R with glmnet, LASSOLDA_DATA, and
+ADELIE_PYTHON, the interpreter of an environment that has adelie (which needs NumPy 1).
 """
 
 import argparse
@@ -12,6 +12,7 @@ for variable in "OMP", "OPENBLAS", "NUMBA", "RAYON":
 
 import designs  # noqa: E402
 import interfaces  # noqa: E402
+import norms  # noqa: E402
 import solvers  # noqa: E402
 import tuning  # noqa: E402
 
@@ -38,6 +39,12 @@ JOBS = {
     solvers.named: ["ar 200x5000"],
     solvers.written: ["ar 200x5000"],
     solvers.blocks: ["ar 100x2000", "factor 200x10000", "srbct", "ar 200x10000 K4"],
+    norms.groups: ["ar 100x2000", "factor 200x10000"],
+    norms.classes: ["srbct", "ar 200x10000 K4"],
+    norms.elastic: ["prostate", "ar 200x10000"],
+    norms.slope: ["prostate", "ar 100x20000"],
+    norms.fused: ["prostate"],
+    norms.nuclear: ["ar 100x20000 K4"],
     solvers.greedy: ["colon", "ar 200x100000", "equi 200x100000 F"],
     solvers.exact: ["prostate"],
     tuning.wide: ["colon", "prostate", "leukemia", "factor 300x10000"],

@@ -40,7 +40,7 @@ def peak_bytes(work):
     return peak
 
 
-def external(peer, job, X, Y, alphas, setting, tol):
+def external(peer, job, X, Y, alphas, setting, tol, l1_ratio=1):
     """Time glmnet or adelie on their own clock. The result has a row for each α.
 
     `setting` is the size of a group, or for job "cv" the number of folds.
@@ -54,7 +54,10 @@ def external(peer, job, X, Y, alphas, setting, tol):
         with open(Path(folder, "in"), "wb") as file:
             for part in sizes, X.T, Y.T, alphas:
                 np.ascontiguousarray(part, dtype=float).tofile(file)
-        subprocess.run([*command, job], cwd=folder, check=True, capture_output=True)
+        command += [job, str(l1_ratio)]
+        subprocess.run(
+            command, cwd=folder, check=True, capture_output=True, timeout=900
+        )
         found = np.fromfile(Path(folder, "out"))
     rows, columns, values = found[1:].reshape(3, -1)
     entries = values, (rows.astype(int), columns.astype(int))

@@ -20,7 +20,7 @@ def _weights(p):
 def _sortedl1(X, target, alphas):
     import sortedl1
 
-    model = sortedl1.Slope(lam=_weights(X.shape[1]), tol=1e-6)
+    model = sortedl1.Slope(lam=_weights(X.shape[1]), tol=1e-6, fit_intercept=False)
     whole = {"tol_dev_change": 0, "tol_dev_ratio": 1, "max_clusters": X.shape[1] + 1}
     seconds, found = timed(lambda: model.path(X, target, alphas, **whole))
     return seconds, np.reshape(found.coefs, (X.shape[1], -1)).T
@@ -31,15 +31,18 @@ def slope(name, X, y):
     problem = lasso(X, y, penalty)
     alphas = problem.grid()
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        job = np.asfortranarray(X), problem.data.Y[:, 0], alphas
+        job = np.asfortranarray(X - X.mean(axis=0)), problem.data.Y[:, 0], alphas
         found = pool.apply_async(_sortedl1, job).get(PEER_SECONDS)
     peers = {"sortedl1, tol 1e-06": judged(problem, alphas, *found)}
     show("SLOPE path", name, lambda: lasso(X, y, penalty).path(), path_gap, peers)
     own = ll.Penalty(None, penalty.prox, penalty.value, penalty.dual_norm)
-    show("SLOPE as a user's norm", name, lambda: lasso(X, y, own).path(), path_gap, peers)
+    show(
+        "SLOPE as a user's norm", name, lambda: lasso(X, y, own).path(), path_gap, peers
+    )
 
 
 def fused(name, X, y):
+    ll.LassoLDA().fit(X, y)  # so that no time below is that of compiling
     peers = {"our ℓ1 path": (timed(lambda: lasso(X, y).path()).seconds, None)}
     show("fused path", name, lambda: lasso(X, y, "fused").path(), path_gap, peers)
     peers = {"our ℓ1 fit": (timed(lambda: ll.LassoLDA().fit(X, y)).seconds, None)}
@@ -54,7 +57,10 @@ def nuclear(name, X, y):
 def _race(job, name, X, y, penalty, peers, size=1, l1_ratio=1):
     problem = lasso(X, y, penalty)
     alphas, Y = problem.grid(), problem.data.Y
-    found = {peer: external(peer, "path", X, Y, alphas, size, 1e-7) for peer in peers}
+    found = {
+        peer: external(peer, "path", X, Y, alphas, size, 1e-7, l1_ratio)
+        for peer in peers
+    }
     fastest = min(found, key=lambda peer: found[peer].seconds)
     rival = {fastest: judged(problem, alphas, *found[fastest])}
     for tol in 1e-3, None:
@@ -69,3 +75,8 @@ def groups(name, X, y):
 
 def classes(name, X, y):
     _race("multi-class path", name, X, y, "l1", ["adelie", "glmnet"])
+
+
+def elastic(name, X, y):
+    penalty = ll.ElasticNet(0.5)
+    _race("elastic net path", name, X, y, penalty, ["adelie", "glmnet"], l1_ratio=0.5)

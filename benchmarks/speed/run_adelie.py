@@ -1,5 +1,6 @@
 """Reads a problem from the file "in"; writes the time and the coefficients to "out"."""
 
+import sys
 import time
 
 import adelie
@@ -18,6 +19,7 @@ while len(times) < 5 and sum(times) < 2:
         groups=groups,
         penalty=np.sqrt(np.diff(groups, append=p)),
         lmda_path=alphas / d,  # its loss is divided by the number of responses
+        alpha=float(sys.argv[2]),
         tol=raw[5],
         max_iters=10**7,
         early_exit=False,

@@ -8,6 +8,9 @@ X <- matrix(take(n * sizes[2]), n)
 Y <- matrix(take(n * sizes[3]), n)
 alphas <- take(sizes[4])
 family <- if (ncol(Y) == 1) "gaussian" else "mgaussian"
+# glmnet scales Y, and so divides the ridge by its deviation.
+l1 <- as.numeric(commandArgs(TRUE)[2])
+total <- l1 + (1 - l1) * sqrt(mean(Y^2))
 glmnet.control(fdev = 0, devmax = 1) # so that it reaches every alpha
 
 work <- function() {
@@ -17,8 +20,8 @@ work <- function() {
     })
     return(cv.glmnet(X, Y, lambda = alphas, foldid = folds)$glmnet.fit)
   }
-  glmnet(X, Y, family, lambda = alphas, standardize = FALSE, thresh = sizes[6],
-         maxit = 1e7)
+  glmnet(X, Y, family, alpha = l1 / total, lambda = alphas * total,
+         standardize = FALSE, thresh = sizes[6], maxit = 1e7)
 }
 times <- c()
 while (length(times) < 5 && sum(times) < 2) {

@@ -70,7 +70,10 @@ def _dual_objectives(
     for first in range(0, m, width):
         part = thetas[first : first + width].transpose(1, 0, 2).reshape(n, -1)
         for i, G in enumerate(data.design.tdot(part).T.reshape(-1, d, p), first):
-            duals[i] += norm.dual_norm(G.T)
+            dual = norm.dual_norm(G.T)
+            duals[i] += dual
+            if dual:  # a user's dual norm that is too small here would prove too much
+                norm.check(G.T, dual)
     with np.errstate(divide="ignore", invalid="ignore"):
         scales = np.fmax(np.fmin(products / squares, alphas / duals), 0)
     scales[squares == 0] = 0

@@ -62,10 +62,16 @@ class Checked(Norm):
         X = self.prox(V, step)
         W = (V - X) / step
         # The subtraction loses as many digits as the step is short.
-        slack = _AGREEMENT + 1e-13 * self.dual_norm(V) / step
+        top = self.dual_norm(V)
+        slack = _AGREEMENT + 1e-13 * top / step
         dual, value, product = self.dual_norm(W), self.value(X), np.vdot(W, X)
         size, is_zero = self.value(V), np.abs(X).max() <= slack * np.abs(V).max()
         dual_agrees = dual <= 1 + slack and (dual >= 1 - slack or is_zero)
+        dual_agrees &= (
+            is_zero
+            or np.vdot(V, X)
+            <= top * max(value, product) * (1 + slack) + 1e-13 * top * size
+        )
         value_agrees = abs(product - value) <= slack * value + 1e-13 * size
         value_agrees &= np.vdot(W, V) <= size * (1 + slack)
         if dual_agrees and value_agrees:
@@ -75,7 +81,8 @@ class Checked(Norm):
             name,
             f"with x = prox(v, t) and w = (v − x)/t at t = {step:.6g}, dual_norm(w) "
             f"is {dual:.9g} and should be 1, and value(x) is {value:.9g} and should "
-            f"be ⟨w, x⟩ = {product:.9g}",
+            f"be ⟨w, x⟩ = {product:.9g}. Also x should be zero exactly when t is at "
+            f"least dual_norm(v) = {top:.9g}",
         )
 
     def _number(self, name: str, B: Array) -> float:

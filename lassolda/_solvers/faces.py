@@ -63,7 +63,7 @@ class Face:
             self.turns = across / (curvatures * sizes)[:, None]
 
     def search(self, noise: float) -> tuple[Array, float, bool]:
-        """A lower point, α·P there if P is linear, and whether it took the full step."""
+        """A lower point, α·P there if P is linear, and whether the step was full."""
         before = self.slopes @ self.start[self.clusters]
         for share in 0.5 ** np.arange(20):
             sizes = (share * self.end + (1 - share) * self.start)[self.clusters]
