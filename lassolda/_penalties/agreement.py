@@ -18,6 +18,7 @@ Prox = Callable[[Array, float], Array]
 
 # Far above the rounding of any sound implementation, and far below any slip.
 _AGREEMENT = 1e-8
+_ROUNDING = 1e-13
 
 
 class Checked(Norm):
@@ -61,18 +62,15 @@ class Checked(Norm):
     def check(self, V: Array, step: float) -> None:
         X = self.prox(V, step)
         W = (V - X) / step
+        size, top = self.value(V), self.dual_norm(V)
+        value, dual, product = self.value(X), self.dual_norm(W), np.vdot(W, X)
         # The subtraction loses as many digits as the step is short.
-        top = self.dual_norm(V)
-        slack = _AGREEMENT + 1e-13 * top / step
-        dual, value, product = self.dual_norm(W), self.value(X), np.vdot(W, X)
-        size, is_zero = self.value(V), np.abs(X).max() <= slack * np.abs(V).max()
-        dual_agrees = dual <= 1 + slack and (dual >= 1 - slack or is_zero)
-        dual_agrees &= (
-            is_zero
-            or np.vdot(V, X)
-            <= top * max(value, product) * (1 + slack) + 1e-13 * top * size
-        )
-        value_agrees = abs(product - value) <= slack * value + 1e-13 * size
+        slack, noise = _AGREEMENT + _ROUNDING * top / step, _ROUNDING * size
+        dual_agrees = dual <= 1 + slack
+        if np.abs(X).max() > slack * np.abs(V).max():
+            holder = top * (max(value, product) * (1 + slack) + noise)
+            dual_agrees &= dual >= 1 - slack and np.vdot(V, X) <= holder
+        value_agrees = abs(product - value) <= slack * value + noise
         value_agrees &= np.vdot(W, V) <= size * (1 + slack)
         if dual_agrees and value_agrees:
             return
