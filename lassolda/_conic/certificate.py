@@ -24,6 +24,8 @@ def lower_bound(linked: Linked, witness: Witness) -> Any:
     data, differ from the given ones by no more than `Program.rounding` of their size.
     """
     program, x = linked.program, witness.x
+    if not np.isfinite(sizes(witness.z)).all():
+        return -np.inf
     z = program.project(witness.z)
     linear, terms = linked.pullback(witness.multipliers)
     residual = sizes(program.dual_residual(x, z) + linear)
@@ -83,9 +85,9 @@ def relative_gap(
     if not excess < np.inf:
         return np.inf
     objective, bound = sizes([objective, bound])
-    gap = excess and excess / (
-        max(objective if unit is None else unit, bound) or excess
-    )
+    # Constraints may force the optimum so far up that the unit is lost in its rounding.
+    scale = max(objective, bound) if unit is None else max(unit, bound / 1000)
+    gap = excess and excess / (scale or excess)
     prices = sizes(np.append(program.c, program.Q.values))
     least = prices[prices > 0].min() if prices.any() else 0
     allowance = program.rounding * (least * max(terms, 1) + sizes(program.constant))

@@ -203,7 +203,7 @@ def _dense(value: Any) -> Array:
 
 def _power_excess(cone: Any, x: Array, y: Array, z: Array) -> Array:
     a = cone.alpha.value
-    return np.max([abs(z) - abs(x) ** a * abs(y) ** (1 - a), -x, -y], axis=0)
+    return np.maximum(abs(z) - abs(x) ** a * abs(y) ** (1 - a), -np.minimum(x, y))
 
 
 _EXCESS: dict[type, Callable[..., Array]] = {

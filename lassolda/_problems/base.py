@@ -234,7 +234,7 @@ class Problem(ABC):
             least = self.objective(best, alpha)
             null = self.objective(0 * best, 0) if self._from_zero else 0
             distance = abs(self.objective(coefs, alpha) - least)
-            unit = max(abs(least), abs(null) if null < np.inf else 0) or 1
+            unit = (abs(null) if 0 < abs(null) < np.inf else abs(least)) or 1
             return np.maximum(distance / unit, self.violation(coefs, alpha))
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -160,6 +160,12 @@ class SquareLoss(Shortcut):
         elif isinstance(self.penalty, Concave):
             certify = sums_of_norms.certify_stationary
         return certify(self.data, self.penalty, alphas, run.points, tol)
+
+    def certify(self, alpha: float, coef: Array, tol: float) -> Certificate:
+        found = super().certify(alpha, coef, tol)
+        return (
+            replace(found, gap=np.inf) if self.violation(alpha, coef) > tol else found
+        )
 
     def objective(self, alpha: float, coef: Array) -> float:
         fit = ((self.data.target - self.data.design.dot(coef)) ** 2).sum() / 2
