@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numba import uintp
 
 from .._data.base import Data
 from .._data.jit import kernel
@@ -24,9 +25,10 @@ class BlockDescent(Screening):
     ----------
     rows : ndarray of int
         Those that are neither excluded nor constant, in the order of their blocks.
-    blocks, weights : ndarray of shape (p,)
-    block_weights, sizes, free : ndarray
-        Each block's weight and number of usable rows, and whether it has no threshold.
+    blocks, weights, shared : ndarray of shape (p,)
+        Each row's block, its own weight, and that of its block.
+    sizes, free : ndarray
+        Each block's number of usable rows, and whether it has no threshold.
     """
 
     name = "blocks"
@@ -41,20 +43,18 @@ class BlockDescent(Screening):
         self.ridge, self.scale = float(penalty.ridge), math.sqrt(2 * self.null)
         self.weights = np.where(data.deviations > 0, penalty.weights, np.inf)
         self.rows = np.flatnonzero(self.weights < np.inf)
-        self.blocks, self.block_weights = np.arange(p), np.zeros(p)
+        self.blocks, self.shared = np.arange(p), np.zeros(p)
         if groups is not None:
             b = penalty.group_weights[groups]
             alone = (np.bincount(groups)[groups] == 1) | (b == 0)
             self.weights[alone] += b[alone]
+            self.shared = np.where(alone, 0.0, b)
             labels = np.where(alone, np.arange(p), p + groups)
-            _, firsts, self.blocks = np.unique(
-                labels, return_index=True, return_inverse=True
-            )
-            self.block_weights = np.where(alone, 0.0, b)[firsts]
+            self.blocks = np.unique(labels, return_inverse=True)[1]
             self.rows = self.rows[self.blocks[self.rows].argsort(kind="stable")]
-        self.usable, count = len(self.rows), len(self.block_weights)
-        self.sizes = np.bincount(self.blocks[self.rows], minlength=count)
-        self.free = np.bincount(self.blocks, self.weights) + self.block_weights == 0
+        self.usable = len(self.rows)
+        self.free = np.bincount(self.blocks, self.weights + self.shared) == 0
+        self.sizes = np.bincount(self.blocks[self.rows], minlength=len(self.free))
         # A gradient's rounding over its column's length; the idle rows of the set.
         self.noise, self.reserve = float(NOISE * self.scale), 0
 
@@ -68,7 +68,7 @@ class BlockDescent(Screening):
         chosen[self.blocks[held]] = True
         size, n = self.sizes[chosen].sum(), self.data.design.shape[0]
         # With many samples a new set is dear, so a long path takes more at once.
-        self.reserve = max(128, size // 2, min(n // 4, 8 * len(alphas)))
+        self.reserve = max(128, size // 2, min(n // 4, 8 * len(alphas), 2**22 // n))
         if size + 2 * self.reserve >= self.usable:
             return self.rows
         ratios = np.where(chosen, 0, self._ratios(self.gradient, 0.9 * alphas[0]))
@@ -116,14 +116,14 @@ class BlockDescent(Screening):
         lengths = self.data.deviations
         # Keeps an infinite weight in force, and the ratios finite, at α = 0.
         alpha = max(alpha, 1e-100 * self.noise * lengths.max() or 1)
-        layout = self.weights, self.blocks, self.block_weights
+        layout = self.weights, self.shared, self.blocks
         return _ratios(np.ascontiguousarray(G.T), alpha, self.noise * lengths, *layout)
 
     def _pose(self) -> Restricted:
         features, (columns, target) = self.columns.features, self.columns.reduced
         lengths = self.data.deviations[features]
-        present, blocks = np.unique(self.blocks[features], return_inverse=True)
-        starts = np.searchsorted(blocks, np.arange(len(present) + 1))
+        firsts = np.diff(self.blocks[features], prepend=-1) > 0
+        starts = np.flatnonzero(np.append(firsts, True))
         return Restricted(
             columns,
             target,
@@ -131,27 +131,35 @@ class BlockDescent(Screening):
             lengths,
             majorants(columns, lengths, starts),
             self.weights[features],
-            blocks,
+            firsts.cumsum() - 1,
             starts,
-            self.block_weights[present],
+            self.shared[features[firsts]],
             self.ridge,
         )
 
 
 @kernel
 def _ratios(
-    G: Array, alpha: float, noise: Array, weights: Array, blocks: Array, b: Array
+    G: Array, alpha: float, noise: Array, weights: Array, shared: Array, blocks: Array
 ) -> Array:
-    """A ratio for each block, which exceeds 1 if it cannot stay at zero under Gᵀ."""
-    squares, sums = np.zeros(len(blocks)), np.zeros(len(b))
+    """A ratio for each block, which exceeds 1 if it cannot stay at zero under Gᵀ.
+
+    `shared` holds the weight of each row's block.
+    """
+    p = uintp(len(blocks))
+    parts, count = np.zeros(len(blocks)), blocks.max() + 1
     for c in range(len(G)):
-        for j in range(len(blocks)):
-            squares[j] += G[c, j] * G[c, j]
-    for j, g in enumerate(blocks):
-        size, bound = np.sqrt(squares[j]), alpha * weights[j] + noise[j]
-        sums[g] += (
-            max(size - bound, 0) / (alpha * b[g]) if b[g] else size / bound
-        ) ** 2
+        for j in range(p):
+            parts[j] += G[c, j] * G[c, j]
+    for j in range(p):
+        size, bound = np.sqrt(parts[j]), alpha * weights[j] + noise[j]
+        excess, limit = max(size - bound, 0.0), alpha * shared[j]
+        parts[j] = (excess if limit else size) / (limit if limit else bound)
+    if count == len(blocks):
+        return parts
+    sums = np.zeros(count)
+    for j in range(p):
+        sums[uintp(blocks[j])] += parts[j] * parts[j]
     return np.sqrt(sums)
 
 

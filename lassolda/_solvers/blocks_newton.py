@@ -55,11 +55,11 @@ def minimise(problem: Restricted, alpha: float, B: Array, tol: float) -> float:
 
 
 def _patience(problem: Restricted, B: Array) -> int:
-    """How many sweeps cost as much as Newton's method, up to about a second."""
+    """How many sweeps cost half as much as Newton's method, up to about a second."""
     (m, n), d, s = problem.columns.shape, B.shape[1], np.count_nonzero(B[:, 0])
     order = min(s, n * d if problem.weights.any() else n)
     newton = 1e6 + s * order * max(order, n) / 2
-    return 3 + int(min(newton, 1e9) / (1 + m * d * (n + 50)))
+    return 3 + int(min(newton / 2, 1e9) / (1 + m * d * (n + 50)))
 
 
 class _Face:

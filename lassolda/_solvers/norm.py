@@ -12,7 +12,7 @@ from .._penalties.norm import Norm, lengths
 from .._types import Array
 from .faces import EPSILON, Face
 from .lagrangian import Restricted, proximal_points
-from .screening import BATCH, Screening
+from .screening import Screening
 from .working_set import largest
 
 # The most clusters that one descent is asked to merge.
@@ -49,7 +49,7 @@ class NormSolver(Screening):
         # Add the rows that a long proximal step moves, at ever lower α while few do.
         step = 10 / (self.data.deviations.max() or 1) ** 2
         V, room = self.point.dense(0, p) + step * self.gradient, 2 * chosen.sum() + 256
-        for i, alpha in enumerate(alphas[0] * 0.9 ** np.arange(BATCH)):
+        for i, alpha in enumerate(alphas[0] * 0.9 ** np.arange(10)):
             moved = chosen | (lengths(self.norm.prox(V, step * alpha)) > 0)
             if i and moved.sum() > room:
                 break

@@ -17,7 +17,7 @@ from .._types import Array
 from .kernels import NOISE
 
 # Alphas that are solved between two passes over X.
-BATCH = 10
+_BATCH = 16
 
 
 class Columns:
@@ -120,7 +120,7 @@ class Screening(ABC):
             elif failures > 1:
                 raise ArithmeticError("no feature is left that would close the gap")
             whole = len(features) == self.usable
-            batch = stages[done - known : None if whole else done + BATCH]
+            batch = stages[done - known : None if whole else done + _BATCH]
             values = np.zeros((len(batch), len(features), self.gradient.shape[1]))
             values[: known or 1] = self.columns.place(trail if known else self.point)
             count = self._solve(batch, values, known, tol)
