@@ -15,6 +15,7 @@ from .._types import Array
 from .tuning import Directions, Family
 
 Pose = Callable[[Sample], Any]
+Follow = Callable[[Array], Path]
 
 # A fold's path only proposes candidates, so it need not have every digit.
 _FOLD_TOL = 1e-6
@@ -30,9 +31,14 @@ def path_family(
 
     def start(sample: Sample) -> Directions:
         if sample is data:
-            return partial(_follow, problem, solver, None, alphas is None)
-        top = problem.alpha_max if alphas is None or len(alphas) > 1 else math.inf
-        return partial(_in_fold, pose(sample), top, solver, alphas is None)
+            return partial(_points, problem.follower(solver, None, alphas is None))
+        fold = pose(sample)
+        if alphas is not None and len(alphas) == 1:
+            return partial(
+                _above_floor, partial(fold.follow, solver=solver, tol=_FOLD_TOL)
+            )
+        follow = fold.follower(solver, _FOLD_TOL, alphas is None)
+        return partial(_in_fold, follow, fold, problem.alpha_max)
 
     return Family(start, stages, threads=native)
 
@@ -47,7 +53,7 @@ def own_grids_family(pose: Pose, data: Sample, solver: str) -> Family:
     def directions(problem: Any, alphas: Array) -> Points:
         if problem.data is not data:
             alphas = np.interp(alphas, grid[::-1], problem.grid(20)[::-1])
-        return _follow(problem, solver, _FOLD_TOL, True, alphas)
+        return points_of(problem.follow(alphas, solver, _FOLD_TOL, saturate=True))
 
     return Family(
         lambda sample: partial(directions, pose(sample)), [grid], threads=False
@@ -57,8 +63,6 @@ def own_grids_family(pose: Pose, data: Sample, solver: str) -> Family:
 def grid_stages(problem: Any, native: bool) -> Iterator[Array]:
     """α from the top of the problem's grid, a decade or less at a time."""
     density, decades = (20, 6) if native else (10, 4)
-    # Where the support can grow large, a decade too far costs more than all the rest.
-    pieces = 4 if min(problem.data.shape) > 200 else 1
     last = None
     for decade in range(1, decades + 1):
         top, end = problem.grid(2, 0.1**decade)
@@ -68,6 +72,8 @@ def grid_stages(problem: Any, native: bool) -> Iterator[Array]:
         span = math.log10((last or top) / end)
         count = round(density * np.clip(span, 0.1 if last else 1, 3))
         alphas = np.geomspace(last or top, end, count + 1)[bool(last) :]
+        # Where the support can grow large, a step too far costs more than the rest.
+        pieces = 4 if min(problem.data.shape) > 200 else min(decade, 2)
         yield from np.array_split(alphas, min(pieces, len(alphas)))
         last = end
         if span < 0.99:
@@ -115,23 +121,22 @@ def points_of(path: Path) -> Points:
     return Points(features, values)
 
 
-def _follow(
-    problem: Any, solver: str, tol: float | None, saturate: bool, alphas: Array
-) -> Points:
-    return points_of(problem.follow(alphas, solver, tol, saturate))
+def _points(follow: Follow, alphas: Array) -> Points:
+    return points_of(follow(alphas))
 
 
-def _in_fold(
-    fold: Any, top: float, solver: str, saturate: bool, alphas: Array
-) -> Points:
-    """A fold's stand-ins for the solutions on all the rows, whose α_max is `top`."""
+def _in_fold(follow: Follow, fold: Any, top: float, alphas: Array) -> Points:
+    """Where all the rows give their sparsest model, from `top` up, so does the fold."""
     if alphas[0] >= top and fold.alpha_max < math.inf:
-        # Where all the rows give the sparsest model, so must the fold.
         alphas = np.where(alphas >= top, np.maximum(alphas, fold.alpha_max), alphas)
+    return points_of(follow(alphas))
+
+
+def _above_floor(follow: Follow, alphas: Array) -> Points:
+    """Fewer rows have a higher floor, and a given α must still be calibrated."""
     try:
-        return _follow(fold, solver, _FOLD_TOL, saturate, alphas)
+        return points_of(follow(alphas))
     except InfeasibleError as error:
-        if saturate or len(alphas) > 1 or error.floor is None:
+        if error.floor is None or len(alphas) > 1:
             raise
-        # Fewer rows have a higher floor, and a given α must still be calibrated.
-        return _follow(fold, solver, _FOLD_TOL, False, 1.1 * np.array([error.floor]))
+        return points_of(follow(1.1 * np.array([error.floor])))

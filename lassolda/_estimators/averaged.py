@@ -82,9 +82,11 @@ class AveragedLDA(PlainClassifier):
     def _families(self, data: Sample) -> list[Family]:
         lasso, most = alphas.path_family(LassoProblem, data, None), self._most(data)
 
+        started = cache(lasso.start)
+
         @cache
         def path(sample: Sample, *settings: float) -> Points:
-            return lasso.start(sample)(np.array(settings))
+            return started(sample)(np.array(settings))
 
         def shared(sample: Sample, settings: Array) -> Points:
             return path(sample, *settings)

@@ -112,7 +112,7 @@ class PenalisedClassifier(TunedClassifier):
     def _on_all_rows(self, problem: Any) -> Solution:
         """`solution_`, found on condensed rows, once the data itself certifies it."""
         found = self.solution_
-        proof = problem.certify(found.coef, found.alpha)
+        proof = problem.certify(found.coef, found.alpha, dual=found.dual)
         if not proof.ok:
             return problem.solve(found.alpha, self.solver)
         return replace(found, certificate=proof, dual=self._dual(problem.data, found))

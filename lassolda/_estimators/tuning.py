@@ -20,6 +20,7 @@ from .calibration import Sums
 from .folds import Fold
 
 # From settings to a direction for each, or for as many of the first as it can reach.
+# Each call takes settings beyond those of the last.
 Directions = Callable[[Array], Points]
 # The loss of a fold's rule on the rows that it holds out.
 Loss = Callable[[Rule, Fold], float]
@@ -247,7 +248,9 @@ def capped(family: Family, data: Sample, most: int) -> Iterator[Array]:
                 "features. Raise it, or take a penalty that selects."
             )
         if len(over) and last[1] < most and settings.dtype.kind == "f":
-            kept = np.append(kept, _edge(directions, last[0], settings[over[0]], most))
+            kept = np.append(
+                kept, _edge(family, data, last[0], settings[over[0]], most)
+            )
         if len(kept):
             yield kept
         if len(over) or len(sizes) < len(settings):
@@ -259,12 +262,14 @@ def sizes_of(points: Points) -> Array:
     return points.values.any(axis=2).sum(axis=1)
 
 
-def _edge(directions: Directions, inside: float, outside: float, most: int) -> Array:
+def _edge(
+    family: Family, data: Sample, inside: float, outside: float, most: int
+) -> Array:
     """A setting between two, if there is one, that comes closer to `most` features."""
     found = np.empty(0)
     for _ in range(3):
         between = np.linspace(inside, outside, 9)
-        sizes = sizes_of(directions(between[1:-1]))
+        sizes = sizes_of(family.start(data)(between[1:-1]))
         fitting = int(np.argmax(np.append(sizes > most, True)))
         inside, outside = between[fitting : fitting + 2]
         if fitting:
