@@ -2,8 +2,8 @@
 
 from time import perf_counter
 
-import numpy as np
 from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
@@ -14,8 +14,6 @@ from ._greedy.search import Search
 
 def run() -> None:
     """Print each method's held-out error, features, certificate and time."""
-    import pandas as pd
-
     cancer = load_breast_cancer(as_frame=True)
     y = cancer.target_names[cancer.target]
     X, X_test, y, y_test = train_test_split(
@@ -29,7 +27,7 @@ def run() -> None:
         "Wisconsin breast cancer data (Wolberg, Street and Mangasarian): "
         f"{cancer.data.shape[1]} measurements and their products.\n"
         f"{X.shape[0]} training rows, {X.shape[1]} features, {len(X_test)} held-out "
-        "rows. Each method tunes itself by 5-fold cross-validation.\n"
+        "rows. Each method tunes and calibrates itself by 5-fold cross-validation.\n"
         "The first run after installing takes longer, since it compiles the solvers.",
         flush=True,
     )
@@ -38,8 +36,7 @@ def run() -> None:
         start = perf_counter()
         found = model.fit(X, y).solution_
         seconds = perf_counter() - start
-        effects = pd.Series(np.abs(model.coef_[0]), X.columns) * X.std()
-        leading = effects.nlargest(min(3, len(model.support_))).index
+        leading = model.summary()["name"][:3]
         if isinstance(found, Search):
             proof = f"{len(found.order)} steps, each decided in exact arithmetic"
         else:
@@ -47,6 +44,7 @@ def run() -> None:
         print(
             f"\n{type(model).__name__}\n"
             f"  held-out error  {1 - model.score(X_test, y_test):.1%}\n"
+            f"  log loss        {log_loss(y_test, model.predict_proba(X_test)):.3f}\n"
             f"  features        {len(model.support_)}, led by {', '.join(leading)}\n"
             f"  certificate     {proof}\n"
             f"  time            {seconds:.2f} s",

@@ -242,7 +242,7 @@ class DantzigLDA(PenalisedClassifier):
     ----------
     ridge : "auto", number or list of numbers
         ρ, kept in `ridge_`. "auto" is √(log p / n)/2 times the columns' mean
-        variance, which makes the problem feasible at every α. Where α is tuned, 0 is
+        variance, which makes the problem feasible at every α. With alpha="cv", 0 is
         tried too, since a ridge hides a signal under noise that all columns share.
     penalty, constraints
         As in `LassoLDA`.
@@ -298,6 +298,13 @@ class DantzigLDA(PenalisedClassifier):
     def _pose(self, data: Sample, **options: Any) -> Any:
         constraints = _in_given_units(self.constraints, data)
         return DantzigProblem(data, constraints=constraints, norm=self.norm, **options)
+
+    def _families(self, data: Sample) -> list[Family]:
+        auto = isinstance(self.ridge, str)
+        return [
+            family._replace(optional=auto and family.labels["ridge"] == 0)
+            for family in super()._families(data)
+        ]
 
     def _family(self, pose: alphas.Pose, data: Sample) -> Family:
         if self.constraints and isinstance(self.alpha, str):

@@ -276,13 +276,16 @@ class PlainClassifier(TunedClassifier):
 
 def _run_all(study: CrossValidation, families: list[Family]) -> list[Trial]:
     """A trial for each family. One that is infeasible is left out, unless all are."""
-    trials = []
+    trials, errors = [], []
     for family in families:
         try:
             trials.append(study.run(family))
-        except InfeasibleError:
-            if not trials and family is families[-1]:
+        except (InfeasibleError, SolverError) as error:
+            if not (family.optional or isinstance(error, InfeasibleError)):
                 raise
+            errors.append(error)
+    if not trials:
+        raise errors[0]
     return trials
 
 

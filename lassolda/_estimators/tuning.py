@@ -41,6 +41,8 @@ class Family(NamedTuple):
         How many features to try beyond twice the best number so far.
     threads : bool
         Whether its work releases the interpreter's lock.
+    optional : bool
+        Whether the user did not ask for it, so that its failure is no error.
     """
 
     start: Callable[[Sample], Directions]
@@ -48,6 +50,7 @@ class Family(NamedTuple):
     labels: Mapping[str, Any] = {}
     patience: int = 30
     threads: bool = True
+    optional: bool = False
 
 
 class Fits(NamedTuple):
