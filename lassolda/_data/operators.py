@@ -51,9 +51,9 @@ class Operator(ABC):
         return self.columns(np.arange(self.shape[1]))
 
     def is_light(self, count: int) -> bool:
-        """Whether a dense copy of so many columns is small, or small beside A."""
+        """Whether to copy so many columns densely. Tall data is better streamed."""
         n, p = self.shape
-        return n * count <= (2**24 if 4 * count <= p else 2**19)
+        return n * count <= (2**24 if n <= 16 * p else 2**19)
 
     def dot_on(self, indices: Array, v: Array) -> Array:
         """A[:, indices] v, for v of shape (m,) or (m, k)."""

@@ -93,10 +93,10 @@ class Homotopy:
     def follow(self, alphas: Array, weights: Array, entries: int = 0) -> Array:
         """Solutions on the working set alone, until `entries` features have entered."""
         block = np.zeros((len(alphas), len(self.set)))
-        done, fit = 0, self._quadratic()
+        done = 0
         while done < len(alphas) and self.descends:
             support = np.count_nonzero(self.beta)
-            if support < _CROWD or not self._descend(fit, alphas[done], weights):
+            if support < _CROWD or not self._descend(alphas[done], weights):
                 break
             block[done], done = self.beta, done + 1
             entries -= int(np.count_nonzero(self.beta) - support)
@@ -105,7 +105,7 @@ class Homotopy:
         # The kernel pauses now and then, so that Python can see Ctrl-C.
         for _ in range(1000 + len(self.set)):
             count, self.rank, entries, paused = follow(
-                fit,
+                self.fit,
                 np.ascontiguousarray(alphas[done:]),
                 weights,
                 entries,
@@ -124,13 +124,13 @@ class Homotopy:
         """The Lasso's α at each point of the block."""
         return alphas[: len(block)]
 
-    def _descend(self, fit: Quadratic, alpha: float, weights: Array) -> bool:
+    def _descend(self, alpha: float, weights: Array) -> bool:
         """Try coordinate descent, which is the faster on many unrelated columns.
 
         A sweep costs about as much as one step of the homotopy, and lets in any number
         of features. It is not tried again once it has failed to converge.
         """
-        B, finite = self.beta[:, None].copy(), np.isfinite(weights)
+        fit, B, finite = self.fit, self.beta[:, None].copy(), np.isfinite(weights)
         levels = np.where(finite, alpha * np.where(finite, weights, 0), np.inf)
         correlations = fit.correlations[:, None].copy()
         allowed = self.slack * levels.min()
@@ -141,13 +141,6 @@ class Homotopy:
         if self.descends:
             self.beta = B[:, 0]
         return self.descends
-
-    def _quadratic(self) -> Quadratic:
-        features = self.set.features
-        box = [bound[features] for bound in self.box] if self.box else [np.empty(0)] * 2
-        return Quadratic(
-            self.set.padded_gram, self.correlations[features], self.target_norm, *box
-        )
 
     def _screen(self, weights: Array, last: float, block: Array) -> tuple[Array, int]:
         """Admit the features nearest to entering. Returns their slots and number."""
@@ -172,7 +165,11 @@ class Homotopy:
         order = min(len(self.set), self.data.shape[0] - 1)
         if order > len(self.factor):
             self.factor = grown(self.factor[: self.rank, : self.rank], order, order)
-        self.order = grown(self.order, order)
+        self.order, features = grown(self.order, order), self.set.features
+        box = [bound[features] for bound in self.box] if self.box else [np.empty(0)] * 2
+        self.fit = Quadratic(
+            self.set.padded_gram, self.correlations[features], self.target_norm, *box
+        )
         return fresh
 
     def _measure_gradient(self) -> None:
@@ -190,7 +187,7 @@ class Homotopy:
             return len(block), reserve
         block, features = grown(block, len(block), len(self.set)), self.set.features
         entrants = count_entrants(
-            self._quadratic(),
+            self.fit,
             np.ascontiguousarray(self._thresholds(alphas, block)),
             weights[features],
             block,

@@ -4,7 +4,7 @@ If b solves the Lasso at a, and t = δᵀb, then 2b/t solves ROAD at α = 2a/t. 
 piecewise linear in a, a secant search finds the a for each α to the last digit.
 """
 
-from contextlib import suppress
+from functools import cache, partial
 
 import numpy as np
 from scipy.optimize import brentq
@@ -39,13 +39,11 @@ class RoadHomotopy(Homotopy):
             # As t falls with a, the map a ↦ αt/2 steps across the root.
             near = min(alpha / 2 * self.beta @ delta, self.top)
             near = near if 0 < near < self.top else min(alpha, self.top / 2)
-            miss = imbalance(near, alpha)
-            far = min(near - miss, self.top)
-            if miss * imbalance(far, alpha) < 0:
-                # Ends that differ by rounding alone may swap signs when asked again.
-                with suppress(ValueError):
-                    root = brentq(imbalance, near, far, (alpha,), 1e-300, disp=False)
-                    imbalance(root, alpha)
+            # Remembered, since ends that differ by rounding alone could swap signs.
+            miss = cache(partial(imbalance, alpha=alpha))
+            far = min(near - miss(near), self.top)
+            if miss(near) * miss(far) < 0:
+                imbalance(brentq(miss, near, far, xtol=1e-300, disp=False), alpha)
             block.append(self.beta.copy())
             if np.count_nonzero(self.beta[~first]) >= entries:
                 break
