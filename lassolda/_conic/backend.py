@@ -159,13 +159,14 @@ def _by_clarabel(program: Program, options: dict[str, Any]) -> tuple[Array, Arra
     Q, A = Entries.of(Q.csr).T.csr.T, program.A.T.csr.T
     cones = list(_clarabel_cones(program.cones))
     solver = clarabel.DefaultSolver(Q, program.c, A, program.b, cones, settings)
-    watcher = _watch_for_interrupt()
+    raised: list[BaseException] = []
+    watcher = _watch_for_signals(raised)
     next(watcher)
     solver.set_termination_callback(watcher.send)
     found = solver.solve()
     status, x, z = str(found.status), np.array(found.x), np.array(found.z)
-    if status == "CallbackTerminated":
-        raise KeyboardInterrupt
+    if raised:
+        raise raised[0]
     # A solver that stalls may still have come near enough.
     bad = status == "MaxIterations" or not np.isfinite(np.append(x, z)).all()
     infeasible = status.endswith("PrimalInfeasible")
@@ -190,15 +191,18 @@ def _clarabel_cones(cones: Cones) -> Generator[Any, None, None]:
                 yield clarabel.PowerConeT(cones.exponents[k])
 
 
-def _watch_for_interrupt() -> Generator[bool, Any, None]:
-    """Whether Ctrl-C was pressed, as a callback: Clarabel ignores one that raises.
+def _watch_for_signals(raised: list[BaseException]) -> Generator[bool, Any, None]:
+    """Whether a signal raised, as a callback: Clarabel would ignore the exception.
 
     A plain function would meet the signal on entry, before any `try`.
     """
     try:
         while True:
             yield False
-    except KeyboardInterrupt:
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        raised.append(error)
         yield True
 
 

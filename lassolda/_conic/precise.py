@@ -12,6 +12,7 @@ import numpy as np
 
 from .._data.precise import rationals, square_root
 from .._data.rational import to_fraction
+from .._limits import limits
 from .._results import Certificate
 from .._types import Array
 from .certificate import lower_bound, relative_gap
@@ -56,6 +57,9 @@ def sharpen(
             "A tol below float64's reach needs linear and second-order cones, but this "
             "problem has exponential, power or semidefinite ones. Take a larger tol."
         )
+    # Each entry of the program is used in some thirty products.
+    work = 30 * len(form.fixed.A.values)
+    limits.check("exact_entries", work, "A solve beyond float64", "Take a larger tol")
     features.hold_all_rows()
     rough = features.settle(form.at(float(alpha)))
     linked = replace(form.at(alpha, PreciseProgram), images=images)

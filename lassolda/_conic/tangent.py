@@ -6,7 +6,7 @@ import numpy as np
 
 from .._errors import InfeasibleError
 from .._types import Array
-from .backend import SeemsUnbounded
+from .backend import SeemsUnbounded, approximate
 from .certificate import lower_bound
 from .cones import Cones
 from .entries import Entries
@@ -89,7 +89,8 @@ def _free_direction(A: Entries, cones: Cones, costs: Array, free: Array) -> Arra
         Cones.join([cones.on(np.flatnonzero(rows)), Cones.linear(NONNEG, 2 * n)]),
     )
     ray = np.zeros(len(free))
-    ray[free] = solve(program).x
+    if abs(approximate(program, "CLARABEL")[0]).max() > 1e-3:
+        ray[free] = solve(program).x
     ray *= abs(ray) > 1e-8
     return ray * ((A @ ray != 0) & (cones.kinds[cones.owners] > NONNEG)).any()
 

@@ -190,7 +190,15 @@ class Declared(Method):
         return np.array([objective]), [proof]
 
     def _own(self, alpha: float, coef: Array) -> list[Array]:
-        return own_values(self.form.at(alpha), coef) if self.declaration.own else []
+        if not self.declaration.own:
+            return []
+        return (
+            own_values(self.form.at(alpha), coef) if coef.any() else self._own_at_zero
+        )
+
+    @cached_property
+    def _own_at_zero(self) -> list[Array]:
+        return own_values(self.form.at(1.0), self.zero)
 
     def _at_zero(self) -> Array | None:
         """The best x with β = 0, or None if that is infeasible."""
