@@ -221,7 +221,8 @@ class Centred(Operator):
     def _balanced(self, u: Array) -> Array:
         """(√shares · u)ᵀ with no sum in any group, so that the means drop out."""
         weighted = u.T * self.root
-        return weighted - (weighted @ self._members.T) @ self._averaging
+        weighted -= (weighted @ self._members.T) @ self._averaging
+        return weighted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
