@@ -100,6 +100,17 @@ def test_a_rare_class_is_ranked_as_well_as_by_plain_lda():
     assert ours > plain - 0.03
 
 
+def test_copies_of_a_patient_add_no_evidence():
+    X, y = shifted(30, 80)
+    patients = np.tile(np.arange(30), 4)
+    once = [(np.arange(30) // 10 != f, np.arange(30) // 10 == f) for f in range(3)]
+    often = [(train[patients], test[patients]) for train, test in once]
+    single = ll.LassoLDA([0.3], cv=once).fit(X, y)
+    copied = ll.LassoLDA([0.3], cv=often).fit(X[patients], y[patients], groups=patients)
+    assert_allclose(copied.coef_, single.coef_)
+    assert_allclose(copied.cv_results_["evidence"], single.cv_results_["evidence"])
+
+
 def test_weights_that_sum_to_one_count_as_their_rows():
     X, y = shifted(60, 80)
     plain, scaled = (

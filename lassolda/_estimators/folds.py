@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
+from .._data.operators import by_group
 from .._data.sample import Sample
 from .._data.validation import read_count
 from .._types import Array
@@ -105,6 +106,30 @@ def held_out_count(data: Sample, splits: list[Split]) -> float:
     weights = data.weights[held]
     total = weights.sum()
     return float(max(total, 1 / ((weights / total) ** 2).sum())) if total else 0.0
+
+
+def design_effect(data: Sample, groups: Any) -> float:
+    """How many rows it takes to tell as much as one independent row would.
+
+    It is the variance of a column's product with the labels, as found from the sums
+    in each group, over what it would be if the rows were independent.
+    """
+    varies = np.flatnonzero(data.covariance.diagonal())
+    if not len(varies):
+        return 1.0
+    _, members = np.unique(np.asarray(groups), return_inverse=True)
+    # A million entries are plenty for one average.
+    columns = varies[:: 1 + len(varies) * data.shape[0] // 10**6]
+    residuals = data.covariance.factor.columns(columns)
+    residuals /= np.linalg.norm(residuals, axis=0)
+    roots = np.sqrt(data.weights)
+    found = expected = 0.0
+    for scores in data.class_scores.T:
+        labels = scores[data.codes]
+        found += ((by_group(labels * roots, members) @ residuals) ** 2).sum()
+        expected += np.einsum("i,ij,ij->", labels**2, residuals, residuals)
+    # Independent rows give about 1, and then the groups are to change only the folds.
+    return found / expected if found > 1.5 * expected else 1.0
 
 
 def _stratified(count: int, data: Sample, groups: Any) -> Iterator[Split]:

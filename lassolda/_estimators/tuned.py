@@ -189,10 +189,12 @@ class TunedClassifier(RuleClassifier):
             loss = losses.read_loss(self.scoring, X, data, priors)
         small, made = condensed(data, splits, not self._needs_rows())
         made = [fold._replace(train=self._prepared(fold.train)) for fold in made]
+        small = small if small is data else self._prepared(small)
         count = folds.held_out_count(data, splits)
-        return small if small is data else self._prepared(small), CrossValidation(
-            data, made, count, priors, loss, self.calibrate, self.n_jobs
-        )
+        if groups is not None and splits:
+            count /= folds.design_effect(data, groups)
+        settings = priors, loss, self.calibrate, self.n_jobs
+        return small, CrossValidation(data, made, count, *settings)
 
     def _choose(self, data: Sample, study: CrossValidation) -> Choice:
         families = self._families(data)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from .._data.rule import Rule, discriminants
 from .._data.sample import Sample
-from .._data.validation import read_matrix
 from .._errors import InfeasibleError, SolverError
 from .._points import Points
 from .._types import Array
@@ -176,11 +176,13 @@ class CrossValidation:
             np.zeros((rows, classes) if classes > 2 else rows),
             np.zeros(rows),
         )
+        X = self.data.given
+        X = X.tocsr() if sparse.issparse(X) else X
         for f in candidate.fits:
             rule, test = self.rule(candidate, f), self.folds[f].test
             coef, intercept = rule.coef.T, rule.intercept
             for part in np.array_split(test, 1 + len(test) // 2**13):
-                total[part] += read_matrix(self.data.given[part])[1] @ coef + intercept
+                total[part] += X[part].astype(float, copy=False) @ coef + intercept
                 times[part] += 1
         np.divide(total.T, np.where(times, times, np.nan), out=total.T)
         return total
@@ -223,8 +225,8 @@ class CrossValidation:
     def _has_turned(self, trial: Trial) -> bool:
         """Whether the loss has stopped falling, and far denser models did no better."""
         loss = np.nan_to_num(self.summarize(np.array(trial.losses))[0])
-        trifle = np.ptp(loss) / (10 * self.count)
-        if len(loss) <= 4 or loss[-4:].min() < loss[:-4].min() - trifle:
+        negligible = np.ptp(loss) / (10 * self.count)
+        if len(loss) <= 4 or loss[-4:].min() < loss[:-4].min() - negligible:
             return False
         train = self.folds[0].train
         most = min(0.8 * np.count_nonzero(train.deviations), train.distinct_rows / 2)
