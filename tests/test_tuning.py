@@ -169,6 +169,23 @@ class TestFamilies:
         with pytest.raises(TypeError, match="pose"):
             ll.ProblemLDA(lambda data: data).fit(X, Y)
 
+    @pytest.mark.parametrize("standardize", [False, True])
+    @pytest.mark.parametrize(
+        "remake",
+        [
+            lambda s: s,
+            lambda s: ll.Moments(s.covariance.toarray(), s.delta, s.proportions),
+            lambda s: ll.Sample(s.given, s.codes, s.weights),
+        ],
+    )
+    def test_a_pose_may_remake_and_rescale_its_data(self, remake, standardize):
+        def pose(sample):
+            return ll.LassoProblem(remake(sample).standardized())
+
+        rows, alphas = X * np.geomspace(0.01, 100, 40), [0.3, 0.1]
+        mine = ll.ProblemLDA(pose, alphas, standardize=standardize).fit(rows, Y)
+        assert_allclose(mine.coef_, ll.LassoLDA(alphas).fit(rows, Y).coef_, rtol=1e-6)
+
 
 class TestReports:
     @pytest.mark.parametrize("Estimator", SELECTORS)

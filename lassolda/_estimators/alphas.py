@@ -30,15 +30,16 @@ def path_family(
     stages = grid_stages(problem, native) if alphas is None else [alphas]
 
     def start(sample: Sample) -> Directions:
+        own = problem if sample is data else pose(sample)
+        follow: Follow
         if sample is data:
-            return partial(_points, problem.follower(solver, None, alphas is None))
-        fold = pose(sample)
-        if alphas is not None and len(alphas) == 1:
-            return partial(
-                _above_floor, partial(fold.follow, solver=solver, tol=_FOLD_TOL)
-            )
-        follow = fold.follower(solver, _FOLD_TOL, alphas is None)
-        return partial(_in_fold, follow, fold, problem.alpha_max)
+            follow = own.follower(solver, None, alphas is None)
+        elif alphas is not None and len(alphas) == 1:
+            follow = partial(_above_floor, own, solver)
+        else:
+            follow = own.follower(solver, _FOLD_TOL, alphas is None)
+            follow = partial(_in_fold, follow, own, problem.alpha_max)
+        return partial(_points, follow, rescaling(own.data, sample))
 
     return Family(start, stages, threads=native)
 
@@ -121,22 +122,29 @@ def points_of(path: Path) -> Points:
     return Points(features, values)
 
 
-def _points(follow: Follow, alphas: Array) -> Points:
-    return points_of(follow(alphas))
+def rescaling(posed: Any, sample: Sample) -> Array:
+    """What the sample's columns were divided by, in the data that was made from it."""
+    shares_rows = isinstance(posed, Sample) and posed.given is sample.given
+    return posed.scale / sample.scale if shares_rows else posed.scale
 
 
-def _in_fold(follow: Follow, fold: Any, top: float, alphas: Array) -> Points:
+def _points(follow: Follow, divisors: Array, alphas: Array) -> Points:
+    features, values = points_of(follow(alphas))
+    return Points(features, values / divisors[features, None])
+
+
+def _in_fold(follow: Follow, fold: Any, top: float, alphas: Array) -> Path:
     """Where all the rows give their sparsest model, from `top` up, so does the fold."""
     if alphas[0] >= top and fold.alpha_max < math.inf:
         alphas = np.where(alphas >= top, np.maximum(alphas, fold.alpha_max), alphas)
-    return points_of(follow(alphas))
+    return follow(alphas)
 
 
-def _above_floor(follow: Follow, alphas: Array) -> Points:
+def _above_floor(fold: Any, solver: str, alphas: Array) -> Path:
     """Fewer rows have a higher floor, and a given α must still be calibrated."""
     try:
-        return points_of(follow(alphas))
+        return fold.follow(alphas, solver, _FOLD_TOL)
     except InfeasibleError as error:
         if error.floor is None or len(alphas) > 1:
             raise
-        return points_of(follow(1.1 * np.array([error.floor])))
+        return fold.follow([1.1 * float(error.floor)], solver, _FOLD_TOL)

@@ -98,7 +98,8 @@ class PenalisedClassifier(TunedClassifier):
         self.solution_ = light.solve(alpha, self.solver)
         if small is not data:
             self.solution_ = self._on_all_rows(self._pose(data, **options))
-        self.alpha_, coef = self.solution_.alpha, self.solution_.coef
+        self.alpha_ = self.solution_.alpha
+        coef = (self.solution_.coef.T / alphas.rescaling(light.data, small)).T
         self.direction_ = (coef.T / data.scale).T
         for name, value in options.items():
             setattr(self, f"{name}_", value)
@@ -127,8 +128,8 @@ class ProblemLDA(PenalisedClassifier):
     Parameters
     ----------
     pose : callable
-        From a `Sample` to a problem on it. In a fold's sample, the rows that are
-        held out have no weight.
+        From a `Sample` to a problem on it, or on `Moments` in its units. In a fold's
+        sample, the rows that are held out have no weight.
     {penalised}
 
     Examples
@@ -172,10 +173,10 @@ class ProblemLDA(PenalisedClassifier):
                 f"pose must return a problem, but is {self.pose!r}. Write, for "
                 "example, lambda data: lassolda.LassoProblem(data)."
             )
-        if not np.array_equal(getattr(problem.data, "scale", data.scale), data.scale):
+        if problem.data.shape[1] != data.shape[1]:
             raise ValueError(
-                "pose rescaled the sample. Pose the problem on it as it is, and set "
-                "standardize=True."
+                f"pose made a problem on {problem.data.shape[1]} features from a "
+                f"sample of {data.shape[1]}. Change the columns in a Pipeline instead."
             )
         return problem
 
