@@ -24,6 +24,7 @@ _CLARABEL = {
     "tol_gap_rel": 1e-10,
     "verbose": False,
 }
+_QUICK = {"iterative_refinement_enable": False}  # Newton's method refines anyway
 _UTMOST = {
     "tol_gap_abs": 1e-15,
     "tol_gap_rel": 1e-15,
@@ -70,7 +71,7 @@ def approximate(
 ) -> tuple[Array, Array]:
     """A solver's x and z, or ArithmeticError. `utmost` runs Clarabel to its limit."""
     if solver == cp.CLARABEL:
-        return _by_clarabel(program, _CLARABEL | _UTMOST if utmost else _CLARABEL)
+        return _by_clarabel(program, _CLARABEL | (_UTMOST if utmost else _QUICK))
     x, cones = cp.Variable(len(program.c)), program.cones
     A, linear = program.A.csr, cones.kinds[cones.owners]
     # Through a slack, each cone's multiplier is that of an equation.
