@@ -10,6 +10,7 @@ import os
 for variable in "OMP", "OPENBLAS", "NUMBA", "RAYON":
     os.environ[f"{variable}_NUM_THREADS"] = "1"
 
+import declared  # noqa: E402
 import designs  # noqa: E402
 import interfaces  # noqa: E402
 import norms  # noqa: E402
@@ -38,6 +39,8 @@ JOBS = {
     solvers.dantzig_cv: ["prostate"],
     solvers.named: ["ar 200x5000"],
     solvers.written: ["ar 200x5000"],
+    declared.declared_path: ["prostate"],
+    declared.declared_solve: ["prostate"],
     solvers.blocks: ["ar 100x2000", "factor 200x10000", "srbct", "ar 200x10000 K4"],
     norms.groups: ["ar 100x2000", "factor 200x10000"],
     norms.classes: ["srbct", "ar 200x10000 K4"],

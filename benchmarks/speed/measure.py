@@ -65,11 +65,11 @@ def external(peer, job, X, Y, alphas, setting, tol, l1_ratio=1):
     return Timed(found[0], sparse.csr_array(entries, shape=shape))
 
 
-def show(job, name, work, accuracy, peers):
+def show(job, name, work, accuracy, peers, peak=True):
     """Print a row for each peer, given as name: (seconds, accuracy)."""
     seconds, result = timed(work)
     ours = f"{job} | {name} | {_duration(seconds)} | {_digits(accuracy(result))}"
-    ours += f" | {peak_bytes(work) / 1e6:.1f}"
+    ours += f" | {peak_bytes(work) / 1e6:.1f}" if peak else " |"
     for peer, (theirs, reached) in peers.items():
         ratio = (
             f"{theirs / seconds:.3g}"

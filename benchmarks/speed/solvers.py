@@ -170,7 +170,7 @@ def written(name, X, y):
             f"{title}, {len(problem.solve(alpha).support)} non-zeros",
             name,
             lambda penalty=penalty, alpha=alpha: lasso(X, y, *penalty).solve(alpha),
-            lambda solution: solution.certificate.violation,
+            gap,
             {"CVXPY, CLARABEL": peer},
         )
 

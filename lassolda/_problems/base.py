@@ -1,53 +1,26 @@
-"""What every problem offers. A subclass states its images and its declaration."""
+"""What users may ask of any problem."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 
-from .._conic.images import Image
-from .._data.read import read_data
 from .._data.validation import read_coef, read_count, read_number, read_weights
 from .._errors import InfeasibleError
 from .._penalties.concave import Concave
-from .._penalties.convex import L1
-from .._penalties.names import read_penalty
 from .._points import Points, Run
 from .._results import Certificate, Path, Solution
 from .._types import Array, Number
-from .method import Method, Piece, Route, Shortcut, Tolerance, solve_one, trace
-from .reweighted import Reweighted
-
-if TYPE_CHECKING:
-    from .._conic.declaration import Declaration
-    from .declared import Declared
+from .method import Shortcut
+from .routes import Piece, Route, Tolerance, collect, solve_one, trace
+from .statement import Statement, read_solver
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Problem(ABC):
+class Problem(Statement):
     """A family of optimisation problems on one set of data, indexed by α ≥ 0."""
-
-    data: Any
-    penalty: Any = L1()  # noqa: RUF009
-    constraints: Callable[[Any], Any] | None = None
-
-    # Whether α multiplies the penalty, and whether the gap is over the fit at β = 0.
-    _penalised: ClassVar[bool] = True
-    _from_zero: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        vars(self).update(data=read_data(self.data), penalty=read_penalty(self.penalty))
-        require_function(self.constraints, "constraints", "lambda b: [b >= 0]")
-        if self.penalty.function and self.penalty.prox:
-            from .._conic.functions import prox_of
-
-            shape = self.data.coef_shape
-            self.penalty.verify(shape, prox_of(self._bound, shape))
-        self._method  # noqa: B018  (a faulty declaration is refused at once)
 
     @property
     def alpha_max(self) -> float:
@@ -94,7 +67,7 @@ class Problem(ABC):
             If no answer could be certified.
         """
         level, tolerance = self._read(alpha), Tolerance.of(tol)
-        _read_solver(solver)
+        read_solver(solver)
         if exact:
             return self._rational().solve_exactly(alpha)
         if tolerance.is_precise:
@@ -138,7 +111,7 @@ class Problem(ABC):
             order = np.argsort(-given.astype(float), kind="stable")
             alphas = given[order].astype(float)
             pieces = list(trace(self._routes(solver), alphas, tolerance))
-            return self._collect(alphas, pieces, np.argsort(order))
+            return collect(self.data, alphas, pieces, np.argsort(order))
 
     def follow(
         self,
@@ -237,127 +210,9 @@ class Problem(ABC):
             unit = (abs(null) if 0 < abs(null) < np.inf else abs(least)) or 1
             return np.maximum(distance / unit, self.violation(coefs, alpha))
 
-    def __repr__(self) -> str:
-        terms = f"{self.penalty!r}{' and constraints' if self.constraints else ''}"
-        return f"{type(self).__name__} with {terms}, on {self.data!r}"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
-
-    @abstractmethod
-    def _images(self, data: Any, number: Callable[[Any], Any]) -> list[Image]:
-        """The affine functions of β that hold the data. `number` reads a constant."""
-
-    @abstractmethod
-    def _declare(self, alpha: Any, penalty: Any, *images: Any) -> tuple[Any, list[Any]]:
-        """The objective and the problem's own constraints, in CVXPY."""
-
-    def _shortcut(self) -> Shortcut | None:
-        """A faster method than the declaration's, if the terms have closed forms."""
-        return None
-
-    def _scales(self) -> tuple[Array, float]:
-        """The norms of the columns, and the norm that one times its βⱼ may reach."""
-        return self.data.deviations, 1.0
-
-    def _convex_top(self) -> tuple[float, float]:
-        """α_max, and the top of the default grid."""
-        top = self._declared.least_alpha()
-        return top, top if top < np.inf else self._dominant(self._probes())
-
-    def _span(self, depth: float) -> tuple[float, float]:
-        """The top of the default grid, and the share of it at which the grid ends."""
-        return self._top[1], depth
-
-    def _saturated(self, points: Points) -> Array:
-        """Which points lie beyond where a path that chose its own alphas should end."""
-        return np.zeros(len(points.values), dtype=bool)
-
-    def _dual(self, alpha: float, run: Run) -> Array:
-        """A solution's `dual`: by default, the multiplier of the last image."""
-        assert run.duals
-        rows = len(self._images(self.data, float)[-1].offset)
-        return run.duals.dense(0, rows).reshape(-1, *self.data.coef_shape[1:])
-
-    @cached_property
-    def _bound(self) -> Any:
-        """The penalty as it was when the problem was made."""
-        return self.penalty.bound(self.data.coef_shape, self.data.feature_names)
-
-    @cached_property
-    def _declaration(self) -> "Declaration":
-        from .._conic.declaration import Declaration
-
-        images, shape = self._images(self.data, float), self.data.coef_shape
-        return Declaration(shape, self._bound, self.constraints, images, self._declare)
-
-    @cached_property
-    def _declared(self) -> "Declared":
-        from .declared import Declared
-
-        promise = np.linalg.norm(self.data.correlations, axis=1)
-        return Declared(self._declaration, *self._scales(), promise, self._from_zero)
-
-    @cached_property
-    def _general(self) -> Method:
-        """The method that assumes nothing of the terms."""
-        return Reweighted(self) if isinstance(self._bound, Concave) else self._declared
-
-    @cached_property
-    def _method(self) -> Method:
-        return self._shortcut() or self._general
-
-    @cached_property
-    def _native(self) -> Any:
-        """The penalty and the constraints as one term with a closed form, or None."""
-        bound = self._bound
-        if isinstance(bound, Concave):
-            return None if self.constraints else bound
-        if hasattr(bound, "alpha_max") and not self.constraints:
-            return bound
-        from .._penalties.lowering import lower
-
-        declaration = self._declaration
-        return lower(declaration.penalty, declaration.restrictions, declaration.beta)
-
-    @cached_property
-    def _top(self) -> tuple[float, float]:
-        if not isinstance(self._bound, Concave):
-            return self._convex_top()
-        alpha_max, top = self._tangent(None)._top
-        at = self._bound.alpha_at if self._penalised else float
-        return at(alpha_max), at(top)
-
-    def _tangent(self, weights: Array | None) -> Self:
-        """The same problem under weighted ℓ1."""
-        return replace(self, penalty=L1(weights))
-
-    def _probes(self) -> Iterator[Array]:
-        """The least-squares steps along the gradient, and along its largest row."""
-        gradient = self.data.correlations
-        sizes = np.linalg.norm(gradient, axis=1, keepdims=True)
-        for direction in gradient, gradient * (sizes == sizes.max()):
-            curvature = (self.data.design.dot(direction) ** 2).sum()
-            yield direction * np.vdot(direction, direction) / (curvature or 1)
-
-    def _dominant(self, probes: Iterator[Array]) -> float:
-        """The α at which each probe's penalty is at least ten times the fit it buys."""
-        objective, top = self._declared.objective, 0.0
-        null, base = (objective(alpha, self._declared.zero) for alpha in (0.0, 1.0))
-        for coef in probes:
-            fit = objective(0.0, coef)
-            cost = objective(1.0, coef) - fit - (base - null)
-            top = max(top, 10 * abs(null - fit) / cost if 0 < cost < np.inf else 0)
-        return (
-            top if 0 < top < np.inf else float(abs(self.data.correlations).max() or 1)
-        )
-
     def _read(self, alpha: Number) -> float:
         self.data.require_unchanged()
         return float(read_number(alpha, "alpha"))
-
-    def _routes(self, solver: str) -> list[Route]:
-        return self._method.routes(_read_solver(solver))
 
     def _rational(self) -> Shortcut:
         """The method that has exact routes, or ValueError with the reason."""
@@ -378,7 +233,7 @@ class Problem(ABC):
         from .._data.precise import PreciseData, rationals
         from .._data.rational import to_fraction
 
-        method, name = self._method, _read_solver(solver)
+        method, name = self._method, read_solver(solver)
         if isinstance(method, Shortcut) and method.is_rational and not name:
             return method.solve_exactly(alpha)
         images = self._images(PreciseData(self.data), rationals)
@@ -421,8 +276,8 @@ class Problem(ABC):
             routes += self._routes(solver)
             if isinstance(self._method, Shortcut) and solver == "auto":
                 routes.insert(0, self._method.resumable())
-        return self._collect(
-            alphas, list(self._within_reach(alphas, routes, tol, saturate))
+        return collect(
+            self.data, alphas, list(self._within_reach(alphas, routes, tol, saturate))
         )
 
     def _within_reach(
@@ -444,19 +299,6 @@ class Problem(ABC):
             if not started:
                 raise
 
-    def _collect(self, alphas: Array, pieces: list[Piece], order: Any = None) -> Path:
-        certificates = [proof for piece in pieces for proof in piece.certificates]
-        order = np.arange(len(certificates)) if order is None else order
-        points = Points.join([piece.run.points for piece in pieces]).pick(order)
-        return Path(
-            alphas[order],
-            points.to_csr(self.data.shape[1]),
-            np.concatenate([piece.objectives for piece in pieces])[order],
-            tuple(certificates[i] for i in order),
-            self.data.coef_shape,
-            self.data.feature_names,
-        )
-
     def _measure(
         self, figure: Callable[[float, Array], float], coef: Any, alpha: Number
     ) -> Any:
@@ -473,25 +315,8 @@ class Problem(ABC):
         return np.array(found) if several else float(found[0])
 
 
-def require_function(value: Any, name: str, example: str) -> None:
-    """Raise TypeError unless an optional argument is a function."""
-    if not (value is None or callable(value)):
-        raise TypeError(
-            f"{name} must be a function, but is {value!r}. Write, for example, "
-            f"{name}={example}."
-        )
-
-
 def _read_alphas(alphas: Any) -> Array:
     alphas = read_weights(np.atleast_1d(alphas), None, "alphas")
     if not len(alphas):
         raise ValueError("alphas is empty. Give a count, or some values.")
     return alphas
-
-
-def _read_solver(solver: str) -> str | None:
-    if solver == "auto":
-        return None
-    from .._conic.backend import read_solver
-
-    return read_solver(solver)

@@ -18,8 +18,10 @@ from .._points import Points, Run
 from .._results import Certificate, Solution
 from .._solvers.simplex import Blocked, Simplex
 from .._types import Array, Number
-from .base import Problem, require_function
-from .method import Route, Shortcut, Tolerance, Verdict, solve_one
+from .base import Problem
+from .method import Shortcut
+from .routes import Route, Tolerance, Verdict, solve_one
+from .statement import require_function
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -21,7 +21,8 @@ from .._errors import InfeasibleError, SolverError
 from .._points import Points, Run
 from .._results import Certificate
 from .._types import Array, Number
-from .method import Method, Route, Tolerance, Verdict, solve_one
+from .method import Method
+from .routes import Route, Tolerance, Verdict, solve_one
 
 
 class Declared(Method):
@@ -106,6 +107,23 @@ class Declared(Method):
             features = WorkingSet(form, "CLARABEL", self._promise)
             features.chosen[form.beta[x[form.beta].any(axis=1)]] = True
             return least_alpha(features, x)
+
+    def dominant(self, data: Any) -> float:
+        """An α at which the penalty on a first step is ten times the fit that it buys.
+
+        The steps tried are by least squares, along the gradient and its largest row.
+        """
+        gradient, top = data.correlations, 0.0
+        sizes = np.linalg.norm(gradient, axis=1, keepdims=True)
+        null, base = (self.objective(alpha, self.zero) for alpha in (0.0, 1.0))
+        for step in gradient, gradient * (sizes == sizes.max()):
+            coef = (
+                step * np.vdot(step, step) / ((data.design.dot(step) ** 2).sum() or 1)
+            )
+            fit = self.objective(0.0, coef)
+            cost = self.objective(1.0, coef) - fit - (base - null)
+            top = max(top, 10 * abs(null - fit) / cost if 0 < cost < np.inf else 0)
+        return top if 0 < top < np.inf else float(sizes.max() or 1)
 
     def least_bound(self, coef: Array) -> float:
         """The least α that coef allows, where the first constraint is sizes ≤ α."""

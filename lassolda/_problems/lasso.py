@@ -22,8 +22,10 @@ from .._solvers.concave import Reweighting
 from .._solvers.homotopy import LassoHomotopy
 from .._solvers.norm import NormSolver
 from .._types import Array, Number
-from .base import Problem, require_function
-from .method import Shortcut, Verdict
+from .base import Problem
+from .method import Shortcut
+from .routes import Verdict
+from .statement import require_function
 
 _SOLVERS: list[Any] = [LassoHomotopy, BlockDescent, NormSolver, Reweighting]
 

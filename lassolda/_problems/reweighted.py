@@ -11,7 +11,8 @@ from .._points import Run
 from .._results import Certificate
 from .._solvers.concave import settle
 from .._types import Array
-from .method import Method, Route, Tolerance, Verdict, solve_one
+from .method import Method
+from .routes import Route, Tolerance, Verdict, solve_one
 
 
 class Reweighted(Method):

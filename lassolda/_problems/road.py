@@ -17,7 +17,8 @@ from .._solvers.homotopy import Homotopy
 from .._solvers.road import RoadHomotopy
 from .._types import Array, Number
 from .base import Problem
-from .method import Route, Shortcut, Verdict
+from .method import Shortcut
+from .routes import Route, Verdict
 
 _TIE = 1e-13
 
