@@ -69,7 +69,7 @@ class Checked(Norm):
         dual_agrees = dual <= 1 + slack
         if np.abs(X).max() > slack * np.abs(V).max():
             holder = top * (max(value, product) * (1 + slack) + noise)
-            dual_agrees &= dual >= 1 - slack and np.vdot(V, X) <= holder
+            dual_agrees &= dual >= 1 - slack and bool(np.vdot(V, X) <= holder)
         value_agrees = abs(product - value) <= slack * value + noise
         value_agrees &= np.vdot(W, V) <= size * (1 + slack)
         if dual_agrees and value_agrees:

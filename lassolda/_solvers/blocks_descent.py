@@ -82,12 +82,17 @@ def descend(
     will not get there. Returns the largest error of a gradient and its rounding, both
     over the column's length, and whether `tol` is met.
     """
-    (m, d), squares = B.shape, 0.0
-    np.dot(B.T, problem.columns, residual)
-    np.subtract(problem.target, residual, residual)
+    (m, d), n, squares = B.shape, uintp(residual.shape[1]), 0.0
+    for c in range(d):
+        for k in range(n):
+            residual[c, k] = problem.target[c, k]
     for j in range(m):
         for c in range(d):
-            squares += (problem.lengths[j] * B[j, c]) ** 2
+            value = B[j, c]
+            if value:
+                squares += (problem.lengths[j] * value) ** 2
+                for k in range(n):
+                    residual[c, k] -= value * problem.columns[j, k]
     noise = NOISE * (4 * problem.scale + np.sqrt(squares))
     live = np.ones(len(problem.block_weights), np.bool_)
     G, excess = np.empty((m, d)), np.empty(m)
@@ -99,8 +104,8 @@ def descend(
         error, gap = _audit(problem, alpha, noise, live, B, residual, G, excess)
         shortfall = min(gap / tol, error / noise)
         forecast = shortfall * (shortfall / before) ** ((budget - done) / 2)
-        # A far target is given up at once, and a near one after a fair trial.
-        is_slow = forecast > 1 and (shortfall > 10 or 4 * done > budget)
+        # Even sweeps that will not get there find the support for Newton's method.
+        is_slow = forecast > 1 and 4 * done > budget
         if not shortfall > 1 or done >= budget or is_slow:
             return error, noise, gap <= tol
         before = shortfall
@@ -174,8 +179,7 @@ def _audit(
     It marks as live the blocks that are not zero, or should not be.
     """
     columns, _, scale, lengths, _, weights, _, starts, block_weights, ridge = problem
-    d, mu = B.shape[1], alpha * ridge
-    np.dot(columns, residual.T, G)
+    d, n, mu = B.shape[1], uintp(columns.shape[1]), alpha * ridge
     worst = cost = inner = conjugate = 0.0
     factor = 1.0  # by which the residual must shrink to be a dual point
     for g in range(len(block_weights)):
@@ -184,8 +188,11 @@ def _audit(
         for j in range(first, end):
             square = size = 0.0
             for c in range(d):
-                square, size = square + G[j, c] ** 2, size + B[j, c] ** 2
-                inner += G[j, c] * B[j, c]
+                product = 0.0
+                for k in range(n):
+                    product += columns[j, k] * residual[c, k]
+                G[j, c], inner = product, inner + product * B[j, c]
+                square, size = square + product**2, size + B[j, c] ** 2
             total, sizes[j] = total + size, np.sqrt(size)
             over += (
                 max(np.sqrt(square) - alpha * weights[j] - noise * lengths[j], 0) ** 2

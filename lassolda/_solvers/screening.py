@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import lapack
 
 from .._data.base import Data
 from .._points import Points
@@ -32,7 +33,7 @@ class Columns:
         """Aᵀ and Tᵀ or, if the columns are few, shorter rows with the same products."""
         A, T = self.matrix, self.data.target
         if 2 * A.shape[1] < len(A):
-            A, T = np.hsplit(np.linalg.qr(np.hstack([A, T]), "r"), [A.shape[1]])
+            A, T = np.hsplit(_triangle(np.hstack([A, T])), [A.shape[1]])
         return np.ascontiguousarray(A.T), np.ascontiguousarray(T.T)
 
     def residuals(self, values: Array) -> Array:
@@ -139,6 +140,16 @@ class Screening(ABC):
             known = min(valid, 3) if valid == count else 0
             trail = points.pick(slice(valid - known, valid))
         return Points.join(parts)
+
+
+def _triangle(M: Array) -> Array:
+    """The R of M = QR."""
+    gram = M.T @ M
+    R, failed = lapack.dpotrf(gram)
+    # Cholesky's method is the faster, but loses a column that nearly repeats others.
+    if failed or (R.diagonal() ** 2 < 1e-4 * gram.diagonal()).any():
+        return np.linalg.qr(M, "r")
+    return R
 
 
 def _stages(alphas: Array, level: float) -> tuple[Array, Array]:
