@@ -40,7 +40,7 @@ def prostate(folder: str) -> None:
     with np.load(Path(folder, "prostate.npz")) as stored:
         X, y = stored["X"], stored["y"]
     ll.stability(ll.LassoLDA(), X, y, pairs=1, progress=False)  # loads compiled code
-    for seed in range(10):
+    for seed in range(20):
         rows = np.random.default_rng(seed).permutation(len(y))
         start = time.process_time()
         found = ll.stability(ll.LassoLDA(), X[rows], y[rows], progress=False)

@@ -9,11 +9,17 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 REDUCED = {
+    "genes": "patients, genes, pairs = 60, 200, 4",
     "new_penalty": "p, replicates, alphas = 20, 2, 2",
     "test_your_solver": "widest = 60",
     "theorems": "replicates, sizes = 2, [60, 80, 100]",
     "tour": "splits = 1",
 }
+
+
+@pytest.fixture(autouse=True)
+def figures_are_shown(monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
 
 
 def read(name):
