@@ -148,7 +148,7 @@ def _triangle(M: Array) -> Array:
     R, failed = lapack.dpotrf(gram)
     # Cholesky's method is the faster, but loses a column that nearly repeats others.
     if failed or (R.diagonal() ** 2 < 1e-4 * gram.diagonal()).any():
-        return np.linalg.qr(M, "r")
+        R = np.linalg.qr(M, mode="r")
     return R
 
 
