@@ -16,6 +16,7 @@ import warnings  # noqa: E402
 import cvxpy as cp  # noqa: E402
 import designs  # noqa: E402
 import numpy as np  # noqa: E402
+from scipy import sparse  # noqa: E402
 from skglm import datafits, penalties, solvers  # noqa: E402
 
 import lassolda as ll  # noqa: E402
@@ -114,10 +115,24 @@ def concave(name):
         )
 
 
-JOBS = {declared: ["prostate"], concave: ["colon", "prostate", "leukemia", "srbct"]}
+def tall(name):
+    """A sparse X, on which the path ends with most features in use."""
+    (n, p), rng = map(int, name.split("x")), np.random.default_rng(0)
+    X = sparse.random_array((n, p), density=30 / p, format="csr", rng=rng)
+    data = ll.Sample(X, 5 * X[:, :10].sum(axis=1) + rng.normal(size=n) > 0)
+    for tol in None, 1e-3:
+        seconds, _ = timed(lambda tol=tol: ll.LassoProblem(data).path(tol=tol))
+        show(f"sparse, tol={tol}", name, f"{1e3 * seconds:.0f}", "", "", "")
+
+
+JOBS = {
+    tall: ["100000x5000"],
+    declared: ["prostate"],
+    concave: ["colon", "prostate", "leukemia", "srbct"],
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("jobs", nargs="*", help="declared, concave")
+parser.add_argument("jobs", nargs="*", help="tall, declared, concave")
 parser.add_argument("--data", action="append", help='such as "ar 100x2000 K4"')
 arguments = parser.parse_args()
 show("100-point path", "data", "ms", "over the built-in, or ℓ1", "skglm, ms", "ratio")

@@ -94,13 +94,13 @@ class Homotopy:
         """Solutions on the working set alone, until `entries` features have entered."""
         block = np.zeros((len(alphas), len(self.set)))
         done = 0
-        while done < len(alphas) and self.descends:
+        while self.descends:
             support = np.count_nonzero(self.beta)
             if support < _CROWD or not self._descend(alphas[done], weights):
                 break
             block[done], done = self.beta, done + 1
             entries -= int(np.count_nonzero(self.beta) - support)
-            if entries <= 0:
+            if entries <= 0 or done == len(alphas):
                 return block[:done]
         # The kernel pauses now and then, so that Python can see Ctrl-C.
         for _ in range(1000 + len(self.set)):
