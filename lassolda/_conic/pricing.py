@@ -94,7 +94,9 @@ class Pricing:
             program.cones.on(np.flatnonzero(rows)),
         )
         with suppress(ArithmeticError):
-            others[rows] = solve(step).z * self.cost
+            others[rows] = (
+                solve(step, tries=2 if near.sum() > _LOCAL else None).z * self.cost
+            )
             return self._left(others)
         return z, unmet
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -14,20 +15,25 @@ from .projections import NONNEG
 
 
 @np.errstate(all="ignore")
-def solve(program: Program, solver: str = "CLARABEL") -> Polished:
+def solve(
+    program: Program, solver: str = "CLARABEL", tries: int | None = None
+) -> Polished:
     """The optimum, to rounding if it has `settled`.
 
     At a degenerate optimum, Newton's method may not settle. A last step then meets the
-    dual equations, which is all that a bound needs.
+    dual equations, which is all that a bound needs. With `tries`, it gives up after so
+    many starts instead.
     """
     whole = _Scaled(program, _infeasibility(program) or 1)
     program, best = whole.program, None
-    for x, z in _starts(program, solver):
+    for x, z in islice(_starts(program, solver), tries):
         found = polish(program, x, z)
         if found.settled:
             return whole.restore(found)
         best = best if best and best.error < found.error else found
     assert best
+    if tries:
+        return whole.restore(best)
     # With no slack, the step is a projection of z on the dual's feasible set.
     x, z = approach(replace(program, b=program.A @ best.x), best.x, best.z, 1.0)
     x = np.where(program.Q.sizes @ np.ones(len(x)) > 0, x, best.x)

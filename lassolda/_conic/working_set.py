@@ -26,7 +26,7 @@ from .restriction import Restriction
 from .solve import solve
 
 _FIRST = 24
-_LEASE = 5
+_LEASE = 4
 
 
 class WorkingSet:
@@ -101,9 +101,16 @@ class WorkingSet:
                     self._admit_rows(
                         linked, witness.x, slots, alpha_of(witness.x), room
                     )
+            if np.count_nonzero(self.chosen) > size:
+                continue
+            if not (unmet.any() and found.error < 1e-8):
+                return witness
+            # What is left lies on chosen variables, so their neighbours may help.
+            incidence = linked.graph.incidence
+            for _ in range(2):
+                unmet = incidence.T @ (incidence @ unmet)
+            self._admit(self.form.beta, unmet[self.form.beta].max(axis=1), room)
             if np.count_nonzero(self.chosen) == size:
-                if not (unmet.any() and found.error < 1e-8):
-                    return witness
                 self._widen()
         raise AssertionError
 
@@ -147,14 +154,16 @@ class WorkingSet:
             linked, witness.x, *linked.pullback(witness.multipliers), kept
         ).descend(witness.z, 8)
         room = self._room(witness.x)
-        self._admit(self.form.beta, _notable(unmet[self.form.beta]), room)
+        self._admit(
+            self.form.beta, _notable(unmet[self.form.beta]), _FIRST // 2 + room // 4
+        )
         for slots in self.form.beta, *self.lazy:
             scores = (
                 self.promise
                 if slots is self.form.beta
                 else self._loads(linked, witness.x, slots)
             )
-            self._admit(slots, scores, _FIRST // 2 + room // 8)
+            self._admit(slots, scores, _FIRST // 2 + room // 16)
 
     def _room(self, x: Array) -> int:
         """How many may enter: enough to double the support, or more if it is dense."""
