@@ -156,6 +156,8 @@ class AdjustCovariates(_Preparation):
         """
         check_is_fitted(self)
         others = np.delete(np.arange(self.n_features_in_), list(self.levels_))
+        if not others[features].size:
+            raise ValueError("A panel needs a feature, but none is selected.")
         kept = [*self.levels_, *others[features]]
         other = copy(self)
         other.levels_ = dict(enumerate(self.levels_.values()))

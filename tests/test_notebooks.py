@@ -9,7 +9,7 @@ from nbclient import NotebookClient
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 REDUCED = {
-    "genes": "patients, genes, pairs = 60, 200, 4",
+    "genes": "patients, genes, pairs = 120, 200, 4",
     "new_penalty": "p, replicates, alphas = 20, 2, 2",
     "test_your_solver": "widest = 60",
     "theorems": "replicates, sizes = 2, [60, 80, 100]",

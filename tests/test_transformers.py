@@ -109,6 +109,8 @@ def test_a_panel_adjusts_its_own_features_alike(features):
     expected = step.transform(FRAME).iloc[:, features]
     found = step.panel(features).transform(FRAME[["batch", "age", *expected]])
     pd.testing.assert_frame_equal(found, expected)
+    with pytest.raises(ValueError, match="none is selected"):
+        step.panel(np.zeros(4, dtype=bool))
 
 
 def test_new_rows_are_adjusted_one_at_a_time():
