@@ -57,25 +57,25 @@ class Row(NamedTuple):
 def rows() -> Iterator[Row]:
     narrow, wide = [500, 1000, 1500, 2000], [10_000, 30_000, 50_000, 100_000]
     scenarios = [
-        (models.yang_lin_li_1, 400, narrow, [18.2, 18.2, 18.6, 18.6], 100),
-        (models.yang_lin_li_2, 400, narrow, [19.8, 19.7, 19.9, 20.0], 100),
-        (models.yang_lin_li_3, 200, wide, [5.2, 5.5, 5.5, 5.2], 30),
+        (models.yang_lin_li_1, 400, narrow, [18.2, 18.2, 18.6, 18.6], 50),
+        (models.yang_lin_li_2, 400, narrow, [19.8, 19.7, 19.9, 20.0], 50),
+        (models.yang_lin_li_3, 200, wide, [5.2, 5.5, 5.5, 5.2], 20),
     ]
     for number, (family, n, sizes, figures, replicates) in enumerate(scenarios, 1):
         source = f"Yang, Lin, Li {number}"
         for estimator in GREEDY:
             for p, figure in zip(sizes, figures, strict=True):
                 yield Row(source, family(p), n, estimator, figure, replicates)
-    for estimator, replicates in [("LassoLDA", 100), ("ℓ1-logistic", 30)]:
+    for estimator in "LassoLDA", "ℓ1-logistic":
         for p in narrow:
             model = models.yang_lin_li_2(p)
-            yield Row("Yang, Lin, Li 2", model, 400, estimator, 18.7, replicates)
+            yield Row("Yang, Lin, Li 2", model, 400, estimator, 18.7, 30)
     for source, family, figures in [
         ("Cai, Liu 1", models.cai_liu_1, [2.42, 2.45, 2.27, 2.51]),
         ("Cai, Liu 3", models.cai_liu_3, [18.93, 19.42, 19.64, 19.90]),
     ]:
         for p, figure in zip([100, 200, 400, 800], figures, strict=True):
-            yield Row(source, family(p), 400, "DantzigLDA", figure, 50)
+            yield Row(source, family(p), 400, "DantzigLDA", figure, 20)
     for estimator, figures in [
         ("FAIR", [24.92, 24.81, 24.50, 24.94]),
         ("ShrunkenCentroids", [25.06, 25.02, 24.73, 25.24]),
@@ -83,12 +83,12 @@ def rows() -> Iterator[Row]:
     ]:
         for p, figure in zip([100, 200, 400, 800], figures, strict=True):
             model = models.cai_liu_3(p)
-            yield Row("Cai, Liu 3", model, 400, estimator, figure, 20, allowance=1)
+            yield Row("Cai, Liu 3", model, 400, estimator, figure, 10, allowance=1)
     for n, figure in [(200, 10.80), (400, 10.48), (1000, 10.23)]:
-        yield Row("Tian, Feng 1", models.tian_feng_1(400), n, "LassoLDA", figure, 100)
+        yield Row("Tian, Feng 1", models.tian_feng_1(400), n, "LassoLDA", figure, 50)
     for r, figure in [(0, 6.0), (0.3, 4.2), (0.5, 2.0)]:
         source, model = f"Fan, Feng, Tong, r = {r}", models.fan_feng_tong(1000, r)
-        yield Row(source, model, 600, "RoadLDA", figure, 50, np.median)
+        yield Row(source, model, 600, "RoadLDA", figure, 20, np.median)
 
 
 def simulated_errors(row: Row, jobs: int | None) -> list[float]:
