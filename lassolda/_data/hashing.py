@@ -11,11 +11,14 @@ from .jit import kernel
 
 
 class Guard:
-    """Watches a contiguous float64 array that the caller may still write to."""
+    """Watches a contiguous float64 array that the caller may still write to.
 
-    def __init__(self, array: Array | None = None) -> None:
+    `digest` is the sum of `mixed` over its words, in the order of memory.
+    """
+
+    def __init__(self, array: Array | None = None, digest: int = 0) -> None:
         self._array, self._deferred = array, False
-        self._digest = self._read()
+        self._digest = 0 if array is None else digest
 
     def check(self) -> None:
         """Raise ValueError if any entry has changed."""
@@ -62,7 +65,7 @@ def row_hashes(X: Matrix) -> Array:
 
 
 @kernel
-def _mixed(word: np.uint64, position: int) -> np.uint64:
+def mixed(word: np.uint64, position: int) -> np.uint64:
     """SplitMix64. It is one-to-one, so a sum of these shows any single change."""
     x = word + np.uint64(position) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -74,7 +77,7 @@ def _mixed(word: np.uint64, position: int) -> np.uint64:
 def _digest(words: Array) -> np.uint64:
     total = np.uint64(0)
     for i in range(len(words)):
-        total += _mixed(words[i], i)
+        total += mixed(words[i], i)
     return total
 
 
@@ -83,7 +86,7 @@ def _hash_dense_rows(X: Array, hashes: Array) -> None:
     for i in range(X.shape[0]):
         total = np.uint64(0)
         for j in range(X.shape[1]):
-            total += _mixed(np.float64(X[i, j] + 0.0).view(np.uint64), j)  # −0 is 0
+            total += mixed(np.float64(X[i, j] + 0.0).view(np.uint64), j)  # −0 is 0
         hashes[i] = total
 
 
@@ -92,4 +95,4 @@ def _hash_sparse_rows(values: Array, rows: Array, starts: Array, hashes: Array) 
     for j in range(len(starts) - 1):
         for k in range(starts[j], starts[j + 1]):
             if values[k]:
-                hashes[rows[k]] += _mixed(np.float64(values[k]).view(np.uint64), j)
+                hashes[rows[k]] += mixed(np.float64(values[k]).view(np.uint64), j)

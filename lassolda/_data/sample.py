@@ -75,7 +75,6 @@ class Sample(Data):
         given, self._floats = validation.read_matrix(X)
         self.given = validation.lossless_copy(given, self._floats)
         shared = given is self._floats and not sparse.issparse(given)
-        self._guard = Guard(given if shared else None)
         self._rounding = _relative_rounding(given.dtype)
         self.shape = rows, p = self._floats.shape
         if feature_names is None:
@@ -88,20 +87,27 @@ class Sample(Data):
             sample_weight = np.ones(rows, dtype=int)
         weights = validation.read_weights(sample_weight, rows, "sample_weight")
         _require_classes(self.classes.tolist(), self.codes, weights.astype(float))
-        self._weigh(weights)
+        self._guard = Guard(given if shared else None, self._weigh(weights, shared))
 
-    def _weigh(self, given_weights: Array) -> None:
+    def _weigh(self, given_weights: Array, hashed: bool = False) -> int:
+        """Take the moments. The same pass over X can give its digest."""
         self.given_weights, self.weights = given_weights, given_weights.astype(float)
         self.n = float(self.weights.sum())
         shares = self.weights / self.n
         self.proportions = np.bincount(self.codes, self.weights) / self.n
         found = summarize(
-            self._floats, self.codes, shares, self.proportions, self.feature_names
+            self._floats,
+            self.codes,
+            shares,
+            self.proportions,
+            self.feature_names,
+            hashed,
         )
         self._mean = found.origin + found.mean
         self.offsets, self.deviations = found.offsets, np.sqrt(found.variances)
         self.scale = np.ones(self.shape[1])
         self.design = Centred(found.matrix, shares, 0 * self.codes, self.scale)
+        return found.digest
 
     @property
     def means(self) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from .._types import Array, Matrix
-from .hashing import read_only
+from .hashing import mixed, read_only
 from .jit import kernel
 from .operators import by_group, dense_columns
 from .validation import name_column, require_finite
@@ -25,13 +25,19 @@ class Summary(NamedTuple):
     mean: Array  # of `matrix`
     offsets: Array  # (K, p): class means less the overall mean
     variances: Array
+    digest: int  # of a dense X, for a `Guard`, if it was asked for
 
 
 def summarize(
-    X: Matrix, codes: Array, shares: Array, proportions: Array, names: Array | None
+    X: Matrix,
+    codes: Array,
+    shares: Array,
+    proportions: Array,
+    names: Array | None,
+    hashed: bool = False,
 ) -> Summary:
     """The moments of rows in the classes `codes`, under weights that sum to 1."""
-    sums, squares = _sums(X, codes, shares, len(proportions))
+    sums, squares, digest = _sums(X, codes, shares, len(proportions), hashed)
     require_finite(X, squares, names)
     mean = sums.sum(axis=0)
     origin = np.zeros(X.shape[1])
@@ -40,33 +46,35 @@ def summarize(
         # A member of the column, unlike its mean, is subtracted without rounding.
         origin[far] = dense_columns(X[[shares.argmax()]], far)[0]
         X = _shifted(X, origin)
-        sums, squares = _sums(X, codes, shares, len(proportions))
+        sums, squares, _ = _sums(X, codes, shares, len(proportions), False)
         mean = sums.sum(axis=0)
     _require_resolved(X, squares, shares, names)
     offsets = sums / proportions[:, None] - mean
     # Means that differ by less than their own rounding are equal.
     offsets[:, np.abs(offsets).max(axis=0) <= 4 * _EPS * np.sqrt(squares)] = 0
-    return Summary(X, origin, mean, offsets, np.maximum(squares - mean**2, 0))
+    return Summary(X, origin, mean, offsets, np.maximum(squares - mean**2, 0), digest)
 
 
-def _sums(X: Matrix, codes: Array, shares: Array, K: int) -> tuple[Array, Array]:
-    """The weighted sums of each class, (K, p), and of the squares, (p,)."""
+def _sums(
+    X: Matrix, codes: Array, shares: Array, K: int, hashed: bool
+) -> tuple[Array, Array, int]:
+    """The weighted sums of each class, (K, p), and of the squares, (p,); the digest."""
     if sparse.issparse(X):
         with np.errstate(all="ignore"):
             sums, squares = by_group(shares, codes) @ X, shares @ X.power(2)
-        return sums.toarray() if sparse.issparse(sums) else sums, squares
+        return sums.toarray() if sparse.issparse(sums) else sums, squares, 0
     sums, squares = np.zeros((K, X.shape[1])), np.zeros(X.shape[1])
     add = _add_by_rows if X.flags.c_contiguous else _add_by_columns
-    add(read_only(X), codes, shares, sums, squares)
-    return sums, squares
+    return sums, squares, add(read_only(X), codes, shares, sums, squares, hashed)
 
 
 # Both kernels work in blocks that stay in cache, so X is read from memory once. Their
 # unsigned indices spare the test for negative ones, so that the loops vectorise.
 @kernel
 def _add_by_rows(
-    X: Array, codes: Array, shares: Array, sums: Array, squares: Array
-) -> None:
+    X: Array, codes: Array, shares: Array, sums: Array, squares: Array, hashed: bool
+) -> np.uint64:
+    digest = np.uint64(0)
     for start in range(0, X.shape[1], _BLOCK):
         first, last = np.uintp(start), np.uintp(min(start + _BLOCK, X.shape[1]))
         for i in range(len(X)):
@@ -75,12 +83,18 @@ def _add_by_rows(
                 x = X[i, j]
                 sums[k, j] += share * x
                 squares[j] += share * x * x
+            for j in range(first, last if hashed else first):
+                digest += mixed(
+                    np.float64(X[i, j]).view(np.uint64), np.uintp(i * X.shape[1]) + j
+                )
+    return digest
 
 
 @kernel
 def _add_by_columns(
-    X: Array, codes: Array, shares: Array, sums: Array, squares: Array
-) -> None:
+    X: Array, codes: Array, shares: Array, sums: Array, squares: Array, hashed: bool
+) -> np.uint64:
+    digest = np.uint64(0)
     for start in range(0, len(X), _BLOCK):
         first, last = np.uintp(start), np.uintp(min(start + _BLOCK, len(X)))
         for j in range(X.shape[1]):
@@ -92,6 +106,11 @@ def _add_by_columns(
                     square += term * X[i, j]
                 sums[k, j] += total
                 squares[j] += square
+            for i in range(first, last if hashed else first):
+                digest += mixed(
+                    np.float64(X[i, j]).view(np.uint64), np.uintp(j * len(X)) + i
+                )
+    return digest
 
 
 def with_constant_columns(X: Matrix, mask: Array, values: Array) -> Matrix:

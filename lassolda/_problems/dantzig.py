@@ -167,6 +167,10 @@ class DantzigProblem(Problem):
             return top, shares[len(pieces)]
         return top, 0.1 + 0.9 * min(self._declared.floor(top) / top, 1)
 
+    def _dual(self, alpha: float, run: Run) -> Array:
+        assert run.duals
+        return run.duals.dense(0, self.data.shape[1]).reshape(self.data.coef_shape)
+
     def _saturated(self, points: Points) -> Array:
         """Where, on wide data, the support is so large that the cost would explode."""
         sizes = np.maximum.accumulate(points.values.any(axis=2).sum(axis=1))

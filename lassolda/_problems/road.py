@@ -92,8 +92,9 @@ class RoadProblem(Problem):
     def _dual(self, alpha: float, run: Run) -> Array:
         if run.duals:
             return super()._dual(alpha, run)
-        w = run.points.dense(0, self.data.shape[1])[:, 0]
-        return np.array([w @ (self.data.covariance @ w) + alpha * np.abs(w).sum()]) / 2
+        features, (w,) = run.points
+        scores = self.data.covariance.factor.dot_on(features, w)
+        return np.array([np.vdot(scores, scores) + alpha * np.abs(w).sum()]) / 2
 
 
 def _require_distinct_means(data: Any) -> None:
@@ -112,7 +113,8 @@ class PlainRoad(Shortcut):
     @cached_property
     def alpha_max(self) -> float:
         w, delta = self._limit, self.data.delta
-        gradient = self.data.covariance @ w
+        R, used = self.data.covariance.factor, np.flatnonzero(w)
+        gradient = R.tdot(R.dot_on(used, w[used]))
         # The conditions read |excess + α·δ/‖δ‖∞| ≤ α.
         excess = w @ gradient / 2 * delta - gradient
         room = 1 - np.sign(excess) * delta / np.abs(delta).max()
