@@ -172,10 +172,12 @@ def test_an_export_cut_short_leaves_nothing(tmp_path, monkeypatch, fault):
     assert os.listdir(tmp_path) == []
 
 
-def test_version_1_still_opens():
-    status, printed = run("check", STORED, STORED / "answers.json")
+@pytest.mark.parametrize(("version", "count"), [(1, 7), (2, 4)])
+def test_files_of_every_version_still_open(version, count):
+    folder = STORED.with_name(f"format-{version}")
+    status, printed = run("check", folder, folder / "answers.json")
     assert status == 0
-    assert "passed all 7" in printed
+    assert f"passed all {count}" in printed
 
 
 @pytest.mark.parametrize(
