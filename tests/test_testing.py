@@ -201,6 +201,7 @@ def test_slips_of_convention_are_named(problem, solver, cause):
         (lambda X, y, a: X[0] * 1j, "not an array of real numbers"),
         (lambda X, y, a: np.full(X.shape[1], 1e308), ""),
         (lambda X, y, a: np.zeros(X.shape[1]), ""),
+        (lambda X, y, a: np.full(X.shape[1], 7), ""),
     ],
 )
 def test_broken_solvers_are_survived(problem, solver, detail):

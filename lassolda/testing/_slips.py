@@ -101,10 +101,16 @@ def _slip(read: list[tuple[Case, Array]]) -> str | None:
     for text, slip in _slips(evidence):
         if _explains(slip, evidence):
             return text
-    short = [np.array_equal(a.coef, a.coef.round(6)) for a in evidence if a.coef.any()]
+    short = [_is_rounded(answer) for answer in evidence if answer.coef.any()]
     if np.mean(short) >= _MOST:
         return "the answers are rounded; write 17 significant digits"
     return None
+
+
+def _is_rounded(answer: _Answer) -> bool:
+    best = answer.case.optima[-1].quick.coef
+    near = best is not None and np.abs(answer.coef - best).max() <= 0.05
+    return near and np.array_equal(answer.coef, answer.coef.round(6))
 
 
 def _explains(slip: Callable[[_Answer], Array], evidence: list[_Answer]) -> bool:
