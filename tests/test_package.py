@@ -108,7 +108,7 @@ def public(module):
             yield pytest.param(value, id=f"{module.__name__}.{name}")
 
 
-@pytest.mark.parametrize("value", public(ll))
+@pytest.mark.parametrize("value", list(public(ll)))
 def test_every_public_name_has_an_example_that_runs(value, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
