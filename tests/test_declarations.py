@@ -215,3 +215,18 @@ def test_a_follower_goes_on_from_where_it_was():
         assert_allclose(np.concatenate(parts), problem.path(alphas).objectives)
     with pytest.raises(ValueError, match="descending"):
         follow([0.5, 1])
+
+
+def test_a_slack_cone_does_not_hide_the_breach_of_another():
+    def balls(b):
+        return [cp.SOC(np.array([1, 1e12]), cp.reshape(b[:4], (2, 2), order="F"))]
+
+    coef = 2.0 * (np.arange(P) == 0)
+    assert ll.LassoProblem(DATA, constraints=balls).violation(coef, 1) > 0.3
+
+
+def test_the_edge_of_a_domain_gives_no_extra_room():
+    problem = ll.LassoProblem(
+        DATA, constraints=lambda b: [cp.sqrt(b[0] - b[1]) >= 1e-3]
+    )
+    assert problem.violation(np.ones(P), 1) > 1e-4

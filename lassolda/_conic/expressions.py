@@ -171,8 +171,15 @@ class Evaluation:
         """The worst breach of a constraint, over the size of its terms."""
         values, terms = zip(*map(self, constraint.args), strict=True)
         excess = _EXCESS[type(constraint)](constraint, *map(_dense, values))
-        entrywise = all(np.shape(t) in ((), np.shape(excess)) for t in terms)
-        size = sum(_dense(t) if entrywise else np.max(t) for t in terms)
+        # A cone's terms are those of its largest entry.
+        axes = (
+            (-2, -1)
+            if type(constraint) is kinds.PSD
+            else getattr(constraint, "axis", 0)
+        )
+        size = sum(
+            t.max(axes) if t.ndim > np.ndim(excess) else t for t in map(_dense, terms)
+        )
         shares = np.where(excess <= 0, 0, excess / size)
         return float(np.nan_to_num(shares, nan=np.inf).max(initial=0))
 
@@ -185,16 +192,20 @@ class Evaluation:
         value = node.numeric(list(values))
         if node.is_atom_affine():
             return Value(value, abs(node.numeric(list(terms))))
-        # What the atom makes of its arguments' errors, if they all point outward.
-        moved = [
-            v if arg.is_constant() else v + np.copysign(_NUDGE * t, v)
-            for arg, v, t in zip(node.args, values, terms, strict=True)
-        ]
-        change = np.nan_to_num(abs(node.numeric(moved) - value), posinf=0)
-        return Value(value, abs(value) + change / _NUDGE)
 
+        def slope(step: float) -> Array:
+            """What the atom makes of its arguments' errors, if all point outward."""
+            moved = [
+                v if arg.is_constant() else v + np.copysign(step * t, v)
+                for arg, v, t in zip(node.args, values, terms, strict=True)
+            ]
+            return abs(node.numeric(moved) - value) / step
 
-_NUDGE = 2.0**-40
+        # At the edge of a domain, as for a root at zero, the long step gives less.
+        return Value(
+            value,
+            abs(value) + np.nan_to_num(np.fmin(slope(2.0**-40), slope(1)), posinf=0),
+        )
 
 
 def _dense(value: Any) -> Array:

@@ -160,6 +160,11 @@ class NormalResidual(Image):
     lazy = True
 
     @property
+    def rank(self) -> int:
+        """A bound on that of RᵀR."""
+        return len(self.R.columns(np.empty(0, dtype=int)))
+
+    @property
     def row_lengths(self) -> Array:
         return self.lengths
 

@@ -94,9 +94,12 @@ class _Tie:
         self.rotation, s = None, len(features)
         floats = image.offset.dtype != object
         tall = floats and image.square and len(rows) > 2 * (s + slots.shape[1])
+        # A solver's work on an entry grows with the shorter side of the block.
+        height = s if tall else min(len(rows), image.rank) if image.lazy else len(rows)
+        entries = (max(s, len(rows)) if image.lazy else s) * height * slots.shape[1]
         limits.check(
             "conic_entries",
-            s * (s if tall or image.lazy else len(rows)) * slots.shape[1],
+            entries * max(min(s, height) / 100, 1),
             f"A program on {s} features",
             "Take a larger alpha, or a penalty with sparse solutions",
         )

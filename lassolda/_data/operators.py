@@ -88,7 +88,7 @@ class Operator(ABC):
             "dense_entries",
             self.shape[0] * width,
             f"Holding {width} columns densely",
-            "Ask for a sparser solution",
+            "Take a larger alpha, or fewer columns of X",
         )
 
 
@@ -171,9 +171,10 @@ class Centred(Operator):
             products = first.T @ sparse.diags_array(self.shares) @ second
             means = np.outer(self.shares @ first, self.shares @ second)
             return (products.toarray() - means) / scales
-        X = X.tocsr() if sparse.issparse(X) else X
+        if sparse.issparse(X):
+            return super().gram(left, right)
         # As in `centre`, what is constant in a group must come out as zero.
-        members, means = _dense(X[self._heaviest]), _dense(self._averaging @ X)
+        members, means = X[self._heaviest], self._averaging @ X
         constant = np.isclose(means, members, self.shape[0] * _EPS, 0)
         centres = [np.where(constant, members, means)[:, side] for side in sides]
         drifts, gram = [np.zeros_like(mean) for mean in centres], np.zeros_like(scales)
@@ -181,7 +182,7 @@ class Centred(Operator):
         for start in range(0, self.shape[0], height):
             rows, blocks = slice(start, start + height), []
             for side, mean, drift in zip(sides, centres, drifts, strict=True):
-                block = _dense(_picked(X[rows], side)) - mean[self.groups[rows]]
+                block = _picked(X[rows], side) - mean[self.groups[rows]]
                 drift += self._averaging[:, rows] @ block
                 block *= self.root[rows, None]
                 blocks.append(block)
