@@ -1,105 +1,40 @@
-"""Runs generated problems through the float routes and compares with the exact ones.
+"""The float routes of ℓ1 and of the greedy search, against the exact ones."""
 
-    python benchmarks/soak.py [--count 20000] [--first 0]
-
-Each problem follows from its number, so ``--first N --count 1`` repeats a finding.
-The exit status is 1 if there is a wrong answer, a hang or a failure to certify.
-"""
-
-import argparse
-import multiprocessing
-import warnings
-from collections import Counter
-from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from tqdm import tqdm
+from samples import Drawn, draw_sample, unrounded
 
 import lassolda as ll
 
 METHODS = ["Lasso", "Dantzig", "ROAD", "greedy"]
-# "fell back": right, but only by the exact route. "rounding": the exact answer hinges
-# on the last digits of the input, and the float one is right for their neighbours.
-# "refused": a solver was named, so none other was tried, and its answer was rejected.
-FAULTS = ["wrong", "uncertified", "hang"]
-OUTCOMES = ["right", "fell back", "rounding", "refused", *FAULTS]
 TOL = 1e-9
-PATIENCE = 120  # seconds, with room for compiling on first use
-
-fractions = np.frompyfunc(Fraction, 1, 1)
 
 
 class Case(NamedTuple):
     method: str
     label: str
+    drawn: Drawn
     data: ll.Sample
-    unrounded: ll.Sample | None  # the X that was meant, where float64 cannot hold it
     weights: np.ndarray | None
     share: float  # of α_max
     smooth: bool  # with an elastic net, or a Dantzig ridge
     route: str
 
-
-def draw_matrix(rng, y):
-    n, p = len(y), rng.integers(1, rng.choice([6, 15, 80]))
-    kind = rng.choice(["ties", "binary", "gaussian", "low rank", "collinear"])
-    if kind == "ties":
-        X = rng.integers(-2, 3, (n, p))
-    elif kind == "binary":
-        X = rng.random((n, p)) < rng.choice([0.15, 0.5])
-    elif kind == "low rank":
-        rank = rng.integers(1, 5)
-        X = rng.integers(-3, 4, (n, rank)) @ rng.integers(-2, 3, (rank, p))
-    else:
-        X = rng.normal(size=(n, p)) + np.outer(y, rng.normal(size=p))
-    if kind == "collinear":
-        X = rng.normal(size=(n, 1)) + X * 10.0 ** -rng.integers(1, 8)
-    X = fractions(X.astype(float))
-    for _ in range(rng.choice([0, 0, 1, 3])):
-        i, j, k = rng.integers(p, size=3)
-        columns = [X[:, j], -X[:, j], X[:, j] + X[:, k], 1, y.astype(object)]
-        X[:, i] = columns[rng.choice(5, p=[0.3, 0.2, 0.3, 0.15, 0.05])]
-    if rng.random() < 0.1:
-        X[n // 2 :] = X[: n - n // 2].copy()
-    return kind, X
+    kind = "against exact"
 
 
-def draw(number):
-    rng, method = np.random.default_rng(number), METHODS[number % len(METHODS)]
-    classes = rng.choice([2, 2, 2, 3, 4]) if method == "greedy" else 2
-    n = classes + rng.integers(2, rng.choice([6, 14, 30]))
-    shares = rng.dirichlet(np.full(classes, 2))
-    y = np.append(np.arange(classes), rng.choice(classes, n - classes, p=shares))
-    kind, X = draw_matrix(rng, y)
-    p = X.shape[1]
-    units = rng.choice(["plain", "scaled", "mixed", "offset"])
-    if units == "offset":
-        X = X + 10 ** rng.integers(3, 10, p).astype(object)
-    elif units != "plain":
-        powers = rng.integers(-8, 9, p if units == "mixed" else 1).tolist()
-        X = X * [Fraction(10) ** power for power in powers]
-    counts = None
-    if rng.random() < 0.2:
-        counts = rng.integers(0, 4, n) * rng.choice([1, 0.3])
-        counts[:classes] = 2
-    floats = X.astype(float)
-    stored = sparse.csr_array(floats) if rng.random() < 0.1 else floats
-    data, unrounded = ll.Sample(stored, y, counts), None
-    if rng.random() < 0.25:
-        data = data.standardized()
-        X = X / fractions(data.scale)
-    if (fractions(floats) / fractions(data.scale) != X).any():
-        unrounded = ll.Sample(X, y, counts)
+def draw(rng):
+    method, p = rng.choice(METHODS), rng.integers(1, rng.choice([6, 15, 40]))
+    drawn = draw_sample(rng, rng.choice([2, 2, 3, 4]) if method == "greedy" else 2, p)
     weights = rng.choice([0, 0.5, 1, 1, 3, np.inf], p) if rng.random() < 0.2 else None
     share = rng.choice([0, 1e-6, 1e-3, 0.05, 0.25, 0.5, 1, *rng.random(5)])
     smooth = rng.random() < (0.4 if method == "Dantzig" else 0.15)
-    label, route = f"{n} × {p}, {kind}, {units}", "search"
+    label, route = f"{method}, {drawn.label}", "search"
     if method != "greedy":
         route = rng.choice(["solve", "path", "CLARABEL"], p=[0.7, 0.25, 0.05])
         label += f", {route} at {share:.3g} α_max"
-    return Case(method, label, data, unrounded, weights, share, smooth, route)
+    return Case(method, label, drawn, drawn.data, weights, share, smooth, route)
 
 
 def pose(case, data):
@@ -214,10 +149,10 @@ def fault_in_search(data, found):
     return "other coefficients" if error > allowed * size else None
 
 
-def compare(case):
-    """The outcome, and what there is to say about it."""
+def judge(case, rng):
+    """The outcome of the problem, and what there is to say about it."""
     if case.method == "greedy":
-        found, fell_back = ll.greedy_search(case.data), False
+        found = ll.greedy_search(case.data)
 
         def fault(data):
             return fault_in_search(data, found)
@@ -227,63 +162,14 @@ def compare(case):
         top = 1.0 if isinstance(top, Exception) or top == np.inf else top
         alpha = case.share * top
         found = attempt(solve_in_floats, case, problem, alpha, top)
-        fell_back = getattr(found, "fell_back", False)
 
         def fault(data):
             return fault_in_answer(case, pose(case, data), alpha, found)
 
-    if not (message := fault(case.data)):
-        return "fell back" if fell_back else "right", ""
-    if case.unrounded and not fault(case.unrounded):
-        return "rounding", message
-    return "wrong", message
-
-
-def run(number):
-    case = draw(number)
-    try:
-        with warnings.catch_warnings(action="error"):
-            outcome, message = compare(case)
-    except ll.SolverError as error:
-        outcome = "refused" if case.route == "CLARABEL" else "uncertified"
-        message = repr(error)
-    except Exception as error:
-        outcome, message = "wrong", repr(error)
-    return outcome, f"{case.label}: {message}"
-
-
-def outcomes(numbers):
-    """Each number with its outcome, from a process that can be ended if it hangs."""
-    numbers = list(numbers)
-    while numbers:
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            results = pool.imap(run, numbers.copy())
-            while numbers:
-                number = numbers.pop(0)
-                try:
-                    yield number, *results.next(PATIENCE)
-                except multiprocessing.TimeoutError:
-                    yield number, "hang", draw(number).label
-                    break
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--count", type=int, default=20_000)
-    parser.add_argument("--first", type=int, default=0)
-    options = parser.parse_args()
-    numbers, counts = range(options.first, options.first + options.count), Counter()
-    progress = tqdm(outcomes(numbers), total=len(numbers), disable=None)
-    for number, outcome, message in progress:
-        method = METHODS[number % len(METHODS)]
-        counts[method, outcome] += 1
-        if outcome in FAULTS:
-            tqdm.write(f"{number} {method}, {outcome}. {message}")
-    print("| method |", " | ".join(OUTCOMES), "|\n|---|" + "---:|" * len(OUTCOMES))
-    for method in METHODS:
-        print(f"| {method} |", *(f"{counts[method, name]} |" for name in OUTCOMES))
-    return int(any(counts[m, name] for m in METHODS for name in FAULTS))
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
+    # An exact answer may hinge on the last digits of the input. The float one is then
+    # right if it is so for the numbers that were meant.
+    message = fault(case.data)
+    if message and (not (meant := unrounded(case.drawn)) or fault(meant)):
+        yield "problems", "false", message
+    else:
+        yield "problems", "right", ""
