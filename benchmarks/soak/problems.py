@@ -103,7 +103,8 @@ def level(case):
     """α, as a share of where ℓ1 would have its α_max."""
     at = case.oracle.at
     scale = at.delta if case.oracle.method == "Dantzig" else at.X.T @ (at.w * at.Y)
-    return case.share * float(terms.rows(scale).max() or 1)
+    sizes = terms.rows(scale).astype(float)
+    return case.share * (sizes.max() if (sizes > EPS * at.lengths).any() else 1.0)
 
 
 def solve(case, problem, alpha):

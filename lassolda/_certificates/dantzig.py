@@ -4,6 +4,8 @@ With S = Σ + ρI, any u with |Su| ≤ weights bounds the optimum from below by
 δᵀu − α‖u‖₁. One with Su = 0 and a positive bound proves infeasibility.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._data.base import Data
@@ -21,6 +23,16 @@ from .products import (
 )
 
 
+class Figures(NamedTuple):
+    """What is known of m points. Each has shape (m,)."""
+
+    objectives: Array
+    gaps: Array
+    breaches: Array
+    violations: Array
+    lower_bounds: Array
+
+
 def certify(
     data: Data,
     weights: Array,
@@ -31,6 +43,40 @@ def certify(
     tol: float,
 ) -> tuple[Array, list[Certificate]]:
     """The objective and the certificate of each point, given any dual points."""
+    figures = [
+        _figures(data, weights, ridge, alphas[at], points.pick(at), duals.pick(at))
+        for at in batches(data, len(alphas))
+    ]
+    return verdict(figures, tol)
+
+
+def batches(data: Data, count: int) -> list[slice]:
+    """Runs of points whose scores, of n entries each, take little room beside X."""
+    n, p = data.shape
+    width = max(2**18 // n, min(p // 16, 8), 1)
+    return [slice(first, first + width) for first in range(0, count, width)]
+
+
+def verdict(batched: list[Figures], tol: float) -> tuple[Array, list[Certificate]]:
+    """Objectives and certificates. The gap of an infeasible point is infinite."""
+    objectives, gaps, breaches, violations, bounds = np.hstack(batched)
+    gaps = np.where(breaches <= tol, gaps, np.inf)
+    figures = np.transpose([gaps, violations, bounds])
+    figures = np.where(np.isnan(figures), [np.inf, np.inf, 0], figures)
+    return objectives, [
+        Certificate(gap, violation, tol, "duality", bound)
+        for gap, violation, bound in figures.tolist()
+    ]
+
+
+def _figures(
+    data: Data,
+    weights: Array,
+    ridge: float,
+    alphas: Array,
+    points: Points,
+    duals: Points,
+) -> Figures:
     R, u = data.covariance.factor, duals.values[..., 0]
     norms = np.sqrt(data.covariance.diagonal() + ridge)
     kept = np.union1d(points.features, duals.features)
@@ -48,22 +94,7 @@ def certify(
     dual -= (allowed * sizes).sum(axis=1)
     violations = infeasibility(data, ridge, alphas, points)
     gaps = ratio(np.abs(primal - dual), np.maximum(primal, dual))
-    return primal, certificates(gaps, violations, violations, dual, tol)
-
-
-def certificates(
-    gaps: Array, breaches: Array, violations: Array, bounds: Array, tol: float
-) -> list[Certificate]:
-    """One for each point. The gap of a point that breaches a constraint is infinite."""
-    figures = np.transpose(
-        [np.where(breaches <= tol, gaps, np.inf), violations, bounds]
-    )
-    return [
-        Certificate(gap, violation, tol, "duality", bound)
-        for gap, violation, bound in np.where(
-            np.isnan(figures), [np.inf, np.inf, 0], figures
-        ).tolist()
-    ]
+    return Figures(primal, gaps, violations, violations, dual)
 
 
 def infeasibility(data: Data, ridge: float, alphas: Array, points: Points) -> Array:

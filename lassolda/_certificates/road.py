@@ -10,7 +10,7 @@ from .._data.base import Data
 from .._points import Points
 from .._results import Certificate
 from .._types import Array
-from .dantzig import certificates
+from .dantzig import Figures, batches, verdict
 from .products import EPS, ROUNDING, dual_scaling, fitted, notable_products, ratio
 
 
@@ -18,6 +18,11 @@ def certify(
     data: Data, alphas: Array, points: Points, tol: float
 ) -> tuple[Array, list[Certificate]]:
     """The objective and the certificate of each point."""
+    parts = batches(data, len(alphas))
+    return verdict([_figures(data, alphas[at], points.pick(at)) for at in parts], tol)
+
+
+def _figures(data: Data, alphas: Array, points: Points) -> Figures:
     R, delta, alpha = data.covariance.factor, data.delta, alphas[:, None]
     z = fitted(R, points)
     variance, cost = (
@@ -54,9 +59,7 @@ def certify(
     subgradients = np.where(w == 0, np.clip(slopes, -alpha, alpha), alpha * np.sign(w))
     terms += np.outer(np.abs(w) @ norms, norms) + alpha
     stationarity = ratio(np.abs(slopes - subgradients), terms).max(1, initial=0)
-    return primal, certificates(
-        gaps, breaches, np.maximum(breaches, stationarity), dual, tol
-    )
+    return Figures(primal, gaps, breaches, np.maximum(breaches, stationarity), dual)
 
 
 def shortest(data: Data) -> float:

@@ -12,13 +12,15 @@ from numbers import Rational
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from flint import fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat, fmpz
 from scipy import sparse
 
 from .._limits import limits
 from .._types import Array, Matrix
 from .ball import EPS, TINY, Ball
 from .operators import Centred, dense_columns
+
+_PRINTABLE_BITS = 2000  # whatever `sys.set_int_max_str_digits` was given
 
 
 class Rows(Protocol):
@@ -47,10 +49,26 @@ def to_fmpq(number: Any) -> fmpq:
     return fmpq(*_ratio(number))
 
 
+class LongFraction(Fraction):
+    """A Fraction that prints, though Python refuses to print so many digits."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"Fraction({fmpz(self.numerator)}, {fmpz(self.denominator)})"
+
+    def __str__(self) -> str:
+        return f"{fmpz(self.numerator)}/{fmpz(self.denominator)}".removesuffix("/1")
+
+    def __format__(self, spec: str) -> str:
+        return super().__format__(spec) if spec else str(self)
+
+
 def to_fraction(number: Any) -> Fraction:
     """A FLINT number or an int as a Fraction."""
     reduced: Any = _Reduced(int(number.numerator), int(number.denominator))
-    return Fraction(reduced)
+    bits = max(reduced.numerator.bit_length(), reduced.denominator.bit_length())
+    return (Fraction if bits < _PRINTABLE_BITS else LongFraction)(reduced)
 
 
 def to_float(number: Any) -> float:

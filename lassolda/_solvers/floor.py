@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from .._data.sample import Sample
+from .._data.base import Data
+from .._data.moments import Moments
 from .._types import Array
 from .working_set import largest
 
@@ -23,8 +24,21 @@ class Floor(NamedTuple):
     scores: Array
 
 
-def find_floor(data: Sample, usable: Array) -> Floor:
+def find_floor(data: Data, usable: Array) -> Floor:
     """The floor where β may be non-zero on the `usable` features alone."""
+    R, (n, p) = data.covariance.factor, data.shape
+    if n <= 4 * p or R.is_light(p):
+        return _by_exchange(data, usable)
+    # Tall data has the floor of its moments, and the same coefficients reach it.
+    moments = Moments(data.covariance.toarray(), data.delta, data.proportions)
+    found, columns = _by_exchange(moments, usable), np.flatnonzero(usable)
+    units = np.where(data.deviations > 0, data.deviations, 1)[columns]
+    factor = moments.covariance.factor.columns(columns) / units
+    coef = np.linalg.lstsq(factor, found.scores)[0] / units
+    return found._replace(scores=R.dot_on(columns, coef))
+
+
+def _by_exchange(data: Data, usable: Array) -> Floor:
     R, delta = data.covariance.factor, data.delta
     norms = np.sqrt(data.covariance.diagonal())
     norms[norms == 0] = np.abs(delta).max()
@@ -84,7 +98,7 @@ def _exchange(
         inverse[leaving], rows[leaving], signs[leaving] = pivot_row, pool[worst], sign
 
 
-def _span(data: Sample, norms: Array, usable: Array) -> tuple[Array, Array]:
+def _span(data: Data, norms: Array, usable: Array) -> tuple[Array, Array]:
     """An orthonormal basis for the usable columns of R, and columns that span it."""
     R, n = data.covariance.factor, data.shape[0]
     probe = np.random.default_rng(0).standard_normal(n) / np.sqrt(n)

@@ -13,7 +13,7 @@ from .._types import Array
 from .floor import Floor, find_floor
 from .kernels import NOISE
 from .pivoting import OPTIMAL, UNBOUNDED, slide
-from .working_set import WorkingSet, grown, largest, pressure
+from .working_set import WorkingSet, entry_levels, grown, largest
 
 
 class Blocked(ArithmeticError):
@@ -137,10 +137,10 @@ class Simplex:
             products[:, self.set.features] += self.ridge * x
             scores = [
                 np.abs(self.delta - products[0]),
-                *pressure(products[1:], self.weights),
+                *entry_levels(products[1:], self.weights),
             ]
         else:
-            scores = [np.abs(self.delta), pressure(self.delta, self.weights)]
+            scores = [np.abs(self.delta), entry_levels(self.delta, self.weights)]
         wanted = np.concatenate([largest(score, basic + reserve) for score in scores])
         pinned: Any = block[:, 2:].any(axis=(0, 1)) | self.state[2:].any(axis=0)
         fresh = self.set.admit(wanted, pinned if ray is None else pinned | (ray != 0))

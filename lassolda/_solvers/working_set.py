@@ -101,6 +101,3 @@ def entry_levels(gradient: Array, weights: Array) -> Array:
     """The threshold below which each feature would enter: |gradient| / weight."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.abs(gradient) / weights
-
-
-pressure = entry_levels
