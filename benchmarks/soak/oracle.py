@@ -61,8 +61,11 @@ class Oracle:
             return ((at.R @ B) ** 2).sum() / 2 + alpha * cost
         return self.loss.value(at.Y - at.X @ B, at.w) + alpha * cost
 
-    def breach(self, B, alpha):
-        """The worst excess in a constraint, over the size of its terms."""
+    def breach(self, B, alpha, rounded=False):
+        """The worst excess in a constraint, over the size of its terms.
+
+        If B is a `rounded` optimum, what that rounding may cost does not count.
+        """
         at, B, excess = self.at, B.astype(np.longdouble), 0
         if self.method == "ROAD":
             excess = abs((at.delta * B).sum() / 2 - 1)
@@ -72,6 +75,8 @@ class Oracle:
                 self.norm.value(at.R.T @ scores + self.ridge * B - at.delta) - alpha
             )
             terms = abs(at.delta) + at.lengths[:, None] * np.linalg.norm(scores)
+            noise = EPS * (8 + rounded * rows(B) @ at.lengths) * at.lengths[:, None]
+            excess -= self.norm.value(noise)
             excess /= alpha + self.norm.value(terms) or 1
         own = np.max(self.constraints.value(B)) if self.constraints else 0
         return max(excess, own, 0)

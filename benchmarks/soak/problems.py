@@ -137,7 +137,8 @@ def convex_at(case, B, alpha):
 
 def fault(oracle, alpha, B, certificate, best, rounding):
     """What a certificate claims that a feasible objective of `best` disproves."""
-    breach, objective = oracle.breach(B, alpha), oracle.objective(B, alpha)
+    breach = oracle.breach(B, alpha, certificate.method == "exact arithmetic")
+    objective = oracle.objective(B, alpha)
     claimed = certificate.violation if certificate.gap is None else certificate.gap
     if certificate.ok and breach > max(1e-6, 100 * certificate.tol):
         return f"a breach of {breach:.1e}"
@@ -225,6 +226,11 @@ def judge(case, rng):
         if known and oracle.method == "Dantzig" and rng.random() < 0.8:
             noise = rng.normal(size=dual.shape) * 10 ** rng.uniform(-17, 1)
             options["dual"] = dual * (1 + noise)
+            if rng.random() < 0.3:
+                options["dual"] = next(candidates(rng, at, dual.reshape(B.shape), 1))[
+                    1
+                ].reshape(dual.shape)
+            options["dual"] *= 10 ** rng.choice([0, 0, rng.uniform(-3, 20)])
         certificate = problem.certify(C.reshape(coef.shape), alpha, **options)
         with np.errstate(all="ignore"):
             message = fault(oracle, alpha, C, certificate, best, rounding)
