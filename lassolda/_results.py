@@ -1,5 +1,6 @@
 """What solving a problem returns."""
 
+import sys
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -14,6 +15,11 @@ from ._types import Array
 def support_of(coef: Array) -> Array:
     """The sorted indices of the non-zero rows of a vector or matrix."""
     return np.flatnonzero(coef != 0 if coef.ndim == 1 else (coef != 0).any(axis=1))
+
+
+def _rough(figure: float | Fraction) -> float:
+    """A figure as a float, though an exact one may be beyond their range."""
+    return np.inf if figure > sys.float_info.max else float(figure)
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,10 +55,10 @@ class Certificate(Displayed):
         return bool(gap <= self.tol and self.violation <= self.tol)
 
     def _headline(self) -> str:
-        gap = "no gap" if self.gap is None else f"gap {float(self.gap):.1e}"
+        gap = "no gap" if self.gap is None else f"gap {_rough(self.gap):.1e}"
         return (
             f"{'Certified' if self.ok else 'NOT certified'} by {self.method}: "
-            f"{gap}, violation {float(self.violation):.1e}, tolerance {self.tol:.0e}"
+            f"{gap}, violation {_rough(self.violation):.1e}, tolerance {self.tol:.0e}"
         )
 
 

@@ -1,6 +1,9 @@
-"""Small problems of the kinds on which benchmarks/soak.py caught a float route."""
+"""Small problems of the kinds on which benchmarks/soak caught the library."""
 
+import pickle
+import tracemalloc
 from contextlib import suppress
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -106,3 +109,70 @@ def test_a_named_solver_is_not_believed_when_it_says_infeasible():
     optimum = float(problem.solve(alpha, exact=True).objective)
     with suppress(ll.SolverError):  # it may fail, but must not raise InfeasibleError
         assert problem.solve(alpha, "CLARABEL").objective == pytest.approx(optimum)
+
+
+@pytest.mark.parametrize("size", [1e10, 1e13, 1e14, 1e30])
+def test_a_null_vector_in_the_dual_buys_no_room(size):
+    x, z = [-1, 1, 1, 3], [1, -1, -1, 1]
+    data = ll.Sample(np.transpose([z, z, x, x]), [0, 0, 1, 1])
+    problem = ll.DantzigProblem(data, ll.L1([1, 1, 1, 2]))
+    proof = problem.certify([0, 0, 0, 2], 0, dual=[size, -size, 0, 2])
+    assert proof.gap >= 0.5  # the optimum is (0, 0, 2, 0)
+    assert proof.lower_bound <= 2
+
+
+@pytest.mark.parametrize("size", [1e6, 1e12, 1e18])
+def test_a_multiple_of_the_dual_proves_what_the_dual_does(size):
+    problem = ll.DantzigProblem(collinear(0, 12, 4, 1))
+    best = problem.solve(0.1, exact=True)
+    proof = problem.certify(np.zeros(4), 0.1, dual=size * best.dual.astype(float))
+    assert proof.lower_bound == pytest.approx(float(best.objective), rel=1e-12)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e6, 1e9, 1e12])
+def test_roads_bound_does_not_grow_with_the_candidate(size):
+    problem = ll.RoadProblem(
+        ll.Sample([[0, 1], [0, -1], [1, 1], [1, -1]], [0, 0, 1, 1])
+    )
+    assert problem.certify([2, size], 1).lower_bound <= 2 + 1e-12  # at w = (2, 0)
+
+
+def test_a_huge_exact_gap_prints():
+    problem = ll.LassoProblem(collinear(0, 6, 2, 1))
+    assert "NOT certified" in repr(problem.certify([1e300, 0], 0.1, exact=True))
+
+
+def test_fractions_of_any_length_print():
+    tiny = Fraction(1, 10**5000)
+    data = ll.Sample([[-1], [-1], [1], [1]], [0, 0, 1, 1])
+    solution = ll.LassoProblem(data).solve(tiny, exact=True)
+    (coef,), digits = solution.exact_coef, ("9" * 5000, "1" + "0" * 5000)
+    assert coef == 1 - tiny == pickle.loads(pickle.dumps(coef))
+    assert str(coef) == f"{coef}" == "/".join(digits)
+    assert f"Fraction({', '.join(digits)})" in str(solution.exact_coef)
+    assert all(map(repr, [solution, *vars(solution).values(), solution.lower_bound]))
+
+
+@pytest.mark.parametrize("pose", [ll.DantzigProblem, ll.RoadProblem])
+def test_a_tall_path_holds_no_copy_of_the_data(pose):
+    data = collinear(0, 60_000, 30, 1)
+    problem = pose(data)
+    problem.path(3)
+    assert peak_bytes(lambda: problem.path(60)) < data.given.nbytes
+
+
+def test_the_floor_of_tall_data_holds_no_copy_of_it():
+    X, y = np.random.default_rng(0).normal(size=(60_000, 30)), np.arange(60_000) % 2
+    X[:, 1] = X[:, 0] + y  # so δ₁ − δ₀ = 1, which no Σβ can match
+    problem = ll.DantzigProblem(ll.Sample(X, y))
+    assert floor(problem, False) == pytest.approx(0.5, rel=1e-9)
+    assert peak_bytes(lambda: floor(problem, False)) < X.nbytes
+
+
+def peak_bytes(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -32,7 +32,7 @@ class Case(NamedTuple):
 
 def draw(rng, kind):
     method = rng.choice(list(PROBLEMS), p=[0.6, 0.25, 0.15])
-    if kind in ("norms", "concave") and rng.random() < 0.95 or kind == "loss":
+    if (kind in ("norms", "concave") and rng.random() < 0.95) or kind == "loss":
         method = "Lasso"
     method = "Dantzig" if kind == "Dantzig norm" else method
     two = method == "ROAD" or kind == "l1"

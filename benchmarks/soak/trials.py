@@ -14,16 +14,16 @@ import lassolda as ll
 
 # The share of each kind in a thousand trials.
 KINDS = {
-    "against exact": 50,
-    "l1": 550,
-    "norms": 230,
-    "concave": 100,
-    "built-in": 18,
-    "declared": 15,
-    "constraints": 20,
-    "loss": 8,
-    "Dantzig norm": 5,
-    "tuned": 4,
+    "against exact": 60,
+    "l1": 640,
+    "norms": 200,
+    "concave": 60,
+    "built-in": 12,
+    "declared": 8,
+    "constraints": 12,
+    "loss": 4,
+    "Dantzig norm": 2,
+    "tuned": 2,
 }
 PATIENCE = 120  # CPU seconds, with room for compiling on first use
 _ORDER = np.random.default_rng(0).permutation(np.repeat([*KINDS], [*KINDS.values()]))

@@ -15,7 +15,6 @@ from .._types import Array
 from .products import (
     EPS,
     ROUNDING,
-    dual_scaling,
     fitted,
     notable_products,
     ratio,
@@ -78,23 +77,36 @@ def _figures(
     duals: Points,
 ) -> Figures:
     R, u = data.covariance.factor, duals.values[..., 0]
-    norms = np.sqrt(data.covariance.diagonal() + ridge)
+    norms, scores = np.sqrt(data.covariance.diagonal() + ridge), fitted(R, duals)
+    length = np.sqrt((scores**2).sum(axis=(1, 2)) + ridge * (u**2).sum(axis=1))
+    # What cancels in the scores is lost, and counts against u. So no part of u in the
+    # null space can buy room. Only a weight of zero must be met to that rounding.
+    lost = EPS * np.abs(u) @ norms[duals.features]
+    room = np.maximum(weights - norms * (lost - ROUNDING * length).max(initial=0), 0)
     kept = np.union1d(points.features, duals.features)
-    rows, Su = notable_products(
-        R, norms, fitted(R, duals), np.ones(len(u)), weights, kept
-    )
-    Su = np.abs(Su + ridge * duals.on(rows))[..., 0]
-    noise = ROUNDING * np.outer(np.abs(u) @ norms[duals.features], norms[rows])
-    scaling, allowed = dual_scaling(Su, weights[rows], noise)
+    rows, Su = notable_products(R, norms, scores, np.ones(len(u)), room, kept)
+    Su, w = np.abs(Su + ridge * duals.on(rows))[..., 0], weights[rows]
+    noise = ROUNDING * length[:, None] + np.outer(lost, np.where(w > 0, -1, 4))
+    scaling, allowed = dual_scaling(Su, w, noise * norms[rows])
 
     sizes = np.abs(points.on(rows)[..., 0])
-    primal = times(sizes, weights[rows]).sum(axis=1)
-    margins = data.delta[duals.features] - alphas[:, None] * np.sign(u)
-    dual = np.maximum((u * margins).sum(axis=1), 0) * scaling.min(axis=1, initial=1)
-    dual -= (allowed * sizes).sum(axis=1)
+    primal = times(sizes, w).sum(axis=1)
+    gains = u * (data.delta[duals.features] - alphas[:, None] * np.sign(u))
+    dual = scaling * (gains.sum(axis=1) - EPS * np.abs(gains).sum(axis=1))
+    dual = np.maximum(dual - (allowed * sizes).sum(axis=1), 0)
     violations = infeasibility(data, ridge, alphas, points)
     gaps = ratio(np.abs(primal - dual), np.maximum(primal, dual))
     return Figures(primal, gaps, violations, violations, dual)
+
+
+def dual_scaling(sizes: Array, bounds: Array, noise: Array) -> tuple[Array, Array]:
+    """The factor that brings each row of (m, s) sizes within bounds, but for noise.
+
+    The noise shrinks with the sizes. Also returns the excess that it then excuses.
+    """
+    over = ~(sizes - noise <= bounds)
+    scaling = np.where(over, ratio(bounds, sizes - noise), 1).min(axis=1, initial=1)
+    return scaling, np.maximum(scaling[:, None] * sizes - bounds, 0)
 
 
 def infeasibility(data: Data, ridge: float, alphas: Array, points: Points) -> Array:

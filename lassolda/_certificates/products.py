@@ -119,13 +119,3 @@ def times(factors: Array, weights: Array) -> Array:
     """The product, with 0·∞ = 0: an excluded feature at zero costs nothing."""
     with np.errstate(invalid="ignore"):
         return np.where(factors == 0, 0.0, factors * weights)
-
-
-def dual_scaling(sizes: Array, bounds: Array, noise: Array) -> tuple[Array, Array]:
-    """The factor that brings each of (m, s) sizes within its bound, but for rounding.
-
-    Also returns the part of each excess that was put down to rounding.
-    """
-    allowance = np.clip(sizes - bounds, 0, noise)
-    over = sizes - noise > bounds
-    return np.where(over, ratio(bounds + allowance, sizes), 1.0), allowance

@@ -10,8 +10,8 @@ from .._data.base import Data
 from .._points import Points
 from .._results import Certificate
 from .._types import Array
-from .dantzig import Figures, batches, verdict
-from .products import EPS, ROUNDING, dual_scaling, fitted, notable_products, ratio
+from .dantzig import Figures, batches, dual_scaling, verdict
+from .products import EPS, ROUNDING, fitted, notable_products, ratio
 
 
 def certify(
@@ -44,8 +44,7 @@ def _figures(data: Data, alphas: Array, points: Points) -> Figures:
     slopes, w = -products[..., 0] * nu[:, None], points.on(rows)[..., 0]
     norms = np.sqrt(data.covariance.diagonal()[rows])
     terms = np.outer(nu, np.abs(delta[rows])) + np.outer(np.sqrt(variance), norms)
-    scaling, allowed = dual_scaling(np.abs(slopes), alpha, ROUNDING * terms)
-    s = scaling.min(axis=1, initial=1)
+    s, allowed = dual_scaling(np.abs(slopes), alpha, ROUNDING * terms)
     dual = 2 * s * nu - s**2 * variance / 2 - (allowed * np.abs(w)).sum(axis=1)
     dual = np.maximum(dual, 0)
 
