@@ -190,6 +190,22 @@ def test_indicators_and_partial_minimisations_are_read():
     assert found.objective == pytest.approx(expected, rel=1e-8)
 
 
+def test_a_euclidean_norm_makes_a_small_program(monkeypatch):
+    tall, wide = ll.Sample(*shifted(1500, 8)), ll.Sample(*shifted(20, 300))
+    problems = [
+        ll.LassoProblem(tall, loss=cp.norm2),
+        ll.DantzigProblem(
+            wide, ridge=0.3, norm=lambda r: cp.norm2(r / wide.deviations)
+        ),
+    ]
+    for problem in problems:
+        alpha = 0.8 * problem.alpha_max
+        optimum = solved(problem.to_cvxpy(alpha)[0])
+        with monkeypatch.context() as patch:
+            patch.setattr(ll.limits, "conic_entries", 5000)
+            assert problem.solve(alpha).objective == pytest.approx(optimum, rel=1e-6)
+
+
 def test_tall_data_makes_a_small_program(monkeypatch):
     data = ll.Sample(*shifted(5000, 12))
     monkeypatch.setattr(ll.limits, "conic_entries", 1000)

@@ -95,8 +95,8 @@ class Declaration:
             "conic_entries",
             entries,
             "CVXPY's form of this declaration",
-            "Use fewer features. For the Lasso with no loss or constraints, you may give "
-            "the norm in NumPy, as lassolda.Penalty(value=, prox=, dual_norm=)",
+            "Use fewer features. For the Lasso with no loss or constraints, you may "
+            "give the norm in NumPy, as lassolda.Penalty(value=, prox=, dual_norm=)",
         )
 
     def at(self, coef: Array, own: Sequence[Array], alpha: float) -> Evaluation:

@@ -49,7 +49,7 @@ class Form:
 
     def __init__(self, declaration: Declaration, lengths: Array, size: float) -> None:
         declaration.require_compilable()
-        self.declaration = declaration
+        self.declaration, self.size = declaration, size
         # CVXPY replaces a variable that has attributes, so each gets a plain twin.
         one, own = cp.Variable(), [cp.Variable(v.shape) for v in declaration.own]
         primary = [one, declaration.beta, *declaration.variables]

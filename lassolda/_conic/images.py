@@ -22,14 +22,12 @@ class Image(ABC):
     offset : ndarray of shape (m, d)
     lazy : bool
         Whether most rows may be left out of a restricted program.
-    square : bool
-        Whether the problem reads only its sum of squares, so that it may be rotated.
     ridge : number
         L is the product of `factors`, plus this multiple of the identity.
     """
 
     offset: Array
-    lazy = square = False
+    lazy = False
     ridge: Any = 0
 
     @property
@@ -76,7 +74,7 @@ class Residual(Image):
     lengths : ndarray of shape (p,)
         The norms of A's columns.
     rows, scales : ndarray of shape (m,), optional
-        By default all rows, times 1, and the problem reads only their squares' sum.
+        By default all rows, times 1.
     """
 
     A: Any
@@ -85,17 +83,13 @@ class Residual(Image):
     rows: Any = None
     scales: Any = None
 
-    @property
-    def square(self) -> bool:  # type: ignore[override]
-        return self.rows is None
-
     @cached_property
     def offset(self) -> Array:  # type: ignore[override]
         return self._picked(self.target)
 
     @property
     def row_lengths(self) -> Array:
-        return np.ones(len(self.target)) if self.square else self.scales
+        return np.ones(len(self.target)) if self.rows is None else self.scales
 
     def factors(self, rows: Array, features: Array) -> list[Array]:
         block = self._picked(self.A.columns(features))
@@ -109,10 +103,10 @@ class Residual(Image):
         return np.outer(self.lengths, np.linalg.norm(spread, axis=0))
 
     def _picked(self, values: Array) -> Array:
-        return values if self.square else values[self.rows] * self.scales[:, None]
+        return values if self.rows is None else values[self.rows] * self.scales[:, None]
 
     def _spread(self, theta: Array, scales: Array) -> Array:
-        if self.square:
+        if self.rows is None:
             return theta
         spread = np.zeros(self.target.shape, theta.dtype)
         np.add.at(spread, self.rows, theta * scales[:, None])

@@ -88,6 +88,8 @@ class WorkingSet:
                     raise
                 continue
             witness = restriction.extend(found, z)
+            for slots in self.lazy:  # a tie may have taken more rows than were chosen
+                self.chosen[slots] |= witness.x[slots].any(axis=1, keepdims=True)
             if self.chosen.all():
                 return witness
             witness, unmet = self._price(linked, witness, restriction.cones, turn > 1)
