@@ -39,6 +39,7 @@ def test_a_breach_is_the_worst_or_the_first():
     assert bounds(2, 6 - TINY, 4, 0, 3 - TINY).breach(delta(), ()) == 1
     assert bounds(2, 6 - TINY, 4, 0, 3 - TINY).breach(delta(), [1, 4]) is None
     assert bounds(2, 6, 4, 0, 1).breach(delta(), ()) == 4
+    assert bounds(1.9, 1, 4, 0, 3).breach(delta(), ()) == 1
     # The last is passed by more, but the third by more of its column's deviation.
     limits = bounds(2 - TINY, 5.5, 2, 0, 0)
     assert limits.breach(delta(), ()) == 2
@@ -60,13 +61,13 @@ def test_a_subgradient_has_each_sign_each_size_and_each_bound():
 
 
 @pytest.mark.parametrize("signs", [[0, 0, 0, 0, 0], [0, -1, 1, 0, 0], [-1, 0, 0, 1, 0]])
-@pytest.mark.parametrize("scales", [[1, 8, 0.5, 2, 1], [2**-60, 2**-62, 2**-61, 1, 1]])
+@pytest.mark.parametrize("scales", [[1] * 5, [1, 8, 0.5, 2, 1], [2**-60] * 5])
 @pytest.mark.parametrize(
     "costs",
     [
         [9, 9, 9, 0, INF],
         [1, 2, 5, 1, INF],
-        [2, 6, 4, 0, 1],
+        [1, 5 - TINY, 3, 0, 3],
         [2 - TINY, 6 - 2 * TINY, 4 - 3 * TINY, 0, 3],
         [2, 6, 4, 0, 3 - TINY],
     ],

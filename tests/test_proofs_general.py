@@ -9,197 +9,17 @@ import numpy as np
 import plain_cvxpy
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
-from synthetic import shifted
+from proofs import EPS, near
+from test_proofs_declared import DATA, DELTA, P, X, Y, normal
 
 import lassolda as ll
 from lassolda._conic import certificate, precise
 from lassolda._conic.cones import Cones
 from lassolda._conic.entries import Entries
-from lassolda._conic.expressions import Evaluation, Value
 from lassolda._conic.form import Witness
-from lassolda._conic.images import NormalResidual, Residual, Shortfall
 from lassolda._conic.program import Program
 from lassolda._conic.projections import NONNEG
 from lassolda._data.precise import PreciseData, rationals
-
-EPS = np.finfo(float).eps
-N, P = 9, 4
-X, Y = shifted(N, P)
-X *= [1, 30, 0.1, 5]
-DATA = ll.Sample(X, Y)
-A, (R, DELTA) = (X - X.mean(axis=0)) / N**0.5, plain_cvxpy.class_moments(X, Y)
-COEF = np.array([0.5, -0.02, 0, 0.3])
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).standard_normal(shape)
-
-
-def near(expected, rel=1e-12):
-    return pytest.approx(expected, rel=rel, abs=0)
-
-
-# What the problems declare.
-
-
-def test_the_lasso_declares_its_loss_on_repeated_or_weighted_rows():
-    weights = np.arange(N) % 3 + 1
-    rows = np.repeat(np.arange(N), weights)
-    r = plain_cvxpy.targets(Y[rows]) - (X[rows] - X[rows].mean(axis=0)) @ COEF
-    for loss, fit in [
-        (None, np.mean(r**2) / 2),
-        (cp.norm1, abs(r).sum()),
-        (lambda r, w: w @ cp.abs(r), abs(r).mean()),
-    ]:
-        stated = ll.LassoProblem(ll.Sample(X, Y, weights), loss=loss)._declaration
-        found = stated.at(COEF[:, None], [], 0.3)(stated.objective).value
-        assert found == near(fit + 0.3 * abs(COEF).sum())
-
-
-@pytest.mark.parametrize("norm", [None, cp.max])
-def test_dantzig_declares_its_residual_with_its_sign_and_its_ridge(norm):
-    problem = ll.DantzigProblem(DATA, ridge=0.7, norm=norm)
-    residual = R.T @ R @ COEF + 0.7 * COEF - DELTA
-    least = residual.max() if norm else abs(residual).max()
-    assert problem.violation(COEF, least * (1 + 1e-9)) == 0
-    assert problem.violation(COEF, least * (1 - 1e-9)) > 0
-
-
-def test_dantzig_with_three_classes_declares_the_documented_differences():
-    y = np.arange(N) % 4 % 3
-    data = ll.Sample(X, y)
-    c = (plain_cvxpy.targets(y) ** 2).mean()
-    (image,) = ll.DantzigProblem(data)._images(data, float)
-    assert_allclose(image.offset, 2 * (X - X.mean(axis=0)).T @ data.Y / (N * c))
-
-
-def test_road_declares_its_variance_and_its_equation():
-    stated, w = ll.RoadProblem(DATA)._declaration, 2 * COEF / (DELTA @ COEF)
-    at = stated.at(w[:, None], [], 0.3)
-    assert at(stated.objective).value == near(w @ R.T @ R @ w / 2 + 0.3 * abs(w).sum())
-    assert stated.violation(at) <= EPS
-    assert stated.violation(stated.at(1.001 * w[:, None], [], 0.3)) > 1e-5
-    assert stated.images[1].row_lengths == near(max(abs(DELTA) / X.std(axis=0)))
-
-
-@pytest.mark.parametrize(
-    "Problem", [ll.LassoProblem, ll.DantzigProblem, ll.RoadProblem]
-)
-def test_constraints_reach_the_certificate_and_cvxpy(Problem):
-    problem = Problem(DATA, constraints=lambda b: [b[2] == 7])
-    assert problem.violation(2 * COEF / (DELTA @ COEF), 1e6) == 1
-    whole, beta = problem.to_cvxpy(1e3)
-    whole.solve("CLARABEL")
-    assert beta.value[2] == near(7, 1e-6)
-
-
-# The images, each beside the offset and the matrix L that it stands for.
-
-
-def image_of(kind, d):
-    target, rows, scales = normal(N, d), np.array([4, 0, 7]), np.array([3, 0.1, 20])
-    if kind == "all rows":
-        return Residual(DATA.design, target, DATA.deviations), target, A
-    if kind == "some rows":
-        image = Residual(DATA.design, target, DATA.deviations, rows, scales)
-        return image, target[rows] * scales[:, None], A[rows] * scales[:, None]
-    if kind == "shortfall":
-        return Shortfall(DELTA, target[:1], 1.0), target[:1], DELTA[None]
-    S = R.T @ R + 0.7 * np.eye(P)
-    image = NormalResidual(DATA.covariance.factor, target[:P], S.diagonal() ** 0.5, 0.7)
-    return image, target[:P], S
-
-
-@pytest.mark.parametrize("d", [1, 2])
-@pytest.mark.parametrize("kind", ["all rows", "some rows", "shortfall", "normal"])
-def test_an_image_is_its_matrix(kind, d):
-    image, offset, L = image_of(kind, d)
-    coef, theta = normal(P, d) * (COEF != 0)[:, None], normal(*offset.shape)
-    assert_allclose(image.offset, offset)
-    assert_allclose(image.dot(coef), L @ coef)
-    assert_allclose(image.tdot(theta), L.T @ theta)
-    assert image.row_lengths.shape == (len(L),)
-    first, *rest = image.factors(np.array([len(L) - 1]), np.array([0, 1]))
-    assert_allclose(first @ rest[0] if rest else first, L[-1:, :2])
-    for terms, least in [
-        (image.dot_terms(coef), abs(L) @ abs(coef)),
-        (image.tdot_terms(abs(theta)), abs(L.T) @ abs(theta)),
-    ]:
-        assert (least <= terms * (1 + 1e-12)).all()
-        assert terms.sum() <= 4 * least.sum()
-
-    beta = cp.Variable(coef.shape[:d], value=coef.reshape(coef.shape[:d]))
-    expression, ties = image.to_cvxpy(beta)
-    for tie in ties:
-        tie.args[0].value = tie.args[1].value
-        assert isinstance(tie, cp.constraints.Equality)
-    assert expression.ndim == d
-    assert_allclose(expression.value.reshape(offset.shape), offset - L @ coef)
-
-
-# Values, and the size of their terms.
-
-U, V = cp.Variable(2), cp.Variable(2)
-POWER_CONE = cp.PowCone3D(*U, V[0], 0.25)
-
-
-def at(u, v=(0, 0), spread=1):
-    pairs = (U, np.array(u, dtype=float)), (V, np.array(v, dtype=float))
-    return Evaluation({leaf.id: Value(x, spread * abs(x)) for leaf, x in pairs})
-
-
-def test_terms_do_not_cancel():
-    M = np.array([[1, -2], [-3, 0]])
-    for matrix in M, sparse.csr_array(M):
-        value, terms = at([2, 1], [-5, 4])(matrix @ U - V - 1)
-        assert (value.tolist(), terms.tolist()) == ([4, -11], [10, 11])
-
-
-@pytest.mark.parametrize(
-    ("atom", "value", "slopes"),
-    [
-        (cp.norm2(U), 5, [0.6, 0.8]),
-        (cp.norm1(U), 7, [1, 1]),
-        (cp.quad_over_lin(U, 5), 5, [1.2, 1.6]),
-        (cp.inv_pos(U[0]), 1 / 3, [1 / 9, 0]),
-        (cp.minimum(U[1], 0), -4, [0, 1]),
-    ],
-)
-def test_an_atom_passes_on_the_errors_of_its_arguments(atom, value, slopes):
-    found = at([3, -4], spread=10)(atom)
-    assert found.value == near(value)
-    assert found.terms == near(abs(value) + np.dot(slopes, [30, 40]), 1e-3)
-
-
-def test_the_edge_of_a_domain_has_finite_terms():
-    """Infinite ones would excuse any breach."""
-    assert at([1, 1]).violation(cp.entr(U[1] - U[0]) >= 1) > 0
-    edge = Evaluation({U.id: Value(np.array([-0.0, 1]), np.ones(2))})
-    assert edge(cp.entr(U[0])) == (0, 0)
-
-
-@pytest.mark.parametrize(
-    ("constraint", "inside", "outside", "share"),
-    [
-        (U <= V, ([1, -9], [1, 0]), ([3, 1e12], [1, 1e12]), 2 / 4),
-        (U <= 1, ([1, 0], [0, 0]), ([3, -1e12], [0, 0]), 2 / 4),
-        (U == V, ([0, 2], [0, 2]), ([1, 2], [3, 2]), 2 / 4),
-        (cp.Zero(U - V), ([0, 2], [0, 2]), ([1, 2], [3, 2]), 2 / 4),
-        (cp.NonNeg(U - V), ([0, 3], [0, 2]), ([1, 2], [3, 2]), 2 / 4),
-        (cp.SOC(V[0], U), ([3, -4], [5, 0]), ([3, -4], [4, 0]), 1 / 8),
-        (cp.diag(U) >> 0, ([0, 2], [0, 0]), ([-1, 2], [0, 0]), 1 / 2),
-        (cp.ExpCone(V[0], *U), ([1, 3], [1, 0]), ([2, 2], [1, 0]), 1 / 5),
-        (POWER_CONE, ([81, 16], [-23, 0]), ([81, 16], [-27, 0]), 3 / 124),
-        (POWER_CONE, ([0, 16], [0, 0]), ([-1, 16], [0, 0]), 1 / 17),
-        (POWER_CONE, ([16, 0], [0, 0]), ([16, -1], [0, 0]), 1 / 17),
-    ],
-)
-def test_a_breach_is_a_share_of_its_own_terms(constraint, inside, outside, share):
-    assert at(*inside).violation(constraint) == 0
-    assert at(*outside).violation(constraint) == near(share)
-    assert at([np.nan, 1], [1, 1]).violation(U <= V) == np.inf
-
 
 # Cone programs: min q·x²/2 + c·x + constant, subject to a·x ≤ b.
 
@@ -309,6 +129,12 @@ def solved(name):
         "lasso": lambda: ll.LassoProblem(DATA, hidden_l1),
         "road": lambda: ll.RoadProblem(DATA, hidden_l1),
         "dantzig": lambda: ll.DantzigProblem(DATA, hidden_l1, ridge=0.7),
+        "other labels": lambda: ll.DantzigProblem(
+            ll.Sample(X, -Y), hidden_l1, ridge=0.7
+        ),
+        "zero": lambda: ll.LassoProblem(
+            DATA, lambda b: 1e4 * hidden_l1(b), lambda b: [b[0] >= 0]
+        ),
     }[name]()
     ((form, witness),) = problem._declared.optimum(0.05).witnesses
     return problem, form.at(0.05), witness
@@ -332,9 +158,13 @@ def test_the_pullback_is_the_transpose_of_the_images_equations(name):
     assert (terms <= 9 * least).all()
 
 
+def optimum(name):
+    _, linked, witness = solved(name)
+    return linked.values(witness.x, linked.form.beta)
+
+
 def judged(name, coef=None, tol=1e-9):
-    problem, linked, witness = solved(name)
-    best = linked.values(witness.x, linked.form.beta)
+    (problem, linked, witness), best = solved(name), optimum(name)
     coef, unit = best if coef is None else coef(best), problem._declared.unit
     return certificate.certify(linked, 0.05, coef, [], witness, unit, tol)
 
@@ -347,6 +177,7 @@ def test_the_gap_is_the_true_one_and_a_little_rounding():
         objective, found = judged("lasso", lambda best, k=factor: k * best)
         assert found.gap == near((objective - least) / null, 1e-9)
         assert found.violation == 0
+        assert found.gap > (1 + EPS) * (objective - found.lower_bound) / null
 
 
 def test_an_infeasible_point_has_a_gap_only_within_the_tolerance():
@@ -366,21 +197,46 @@ def test_a_large_point_gets_no_more_room_than_the_optimum(size):
     assert abs(size) * EPS / 100 < met.violation < abs(size) * EPS * 1000
 
 
-@cache
-def sharpened():
+@pytest.mark.parametrize("factor", [0.5, 1.5, -4])
+def test_a_breach_grows_with_the_points_size_over_the_optimums(factor):
     problem, *_ = solved("road")
-    images = problem._images(PreciseData(DATA), rationals)
+    plain = problem.violation(factor * optimum("road")[:, 0], 0.05)
+    found = judged("road", lambda best: factor * best)[1]
+    assert found.violation == near(plain * max(abs(factor), 1))
+
+
+def test_an_optimum_of_zero_leaves_the_room_that_the_data_suggests():
+    (_, linked, _), step = solved("zero"), -np.eye(P)[:, :1]
+    step *= linked.form.units[linked.form.beta]
+    assert judged("zero", lambda _: step / 9)[1].violation == 1
+    assert judged("zero", lambda _: step * 9)[1].violation == near(9)
+
+
+@cache
+def sharpened(name):
+    problem, *_ = solved(name)
+    images = problem._images(PreciseData(problem.data), rationals)
     features = problem._declared._working_set("CLARABEL")
     return precise.sharpen(features, rationals(0.05), images)
 
 
+def shrunk(name, share):
+    linked, witness = sharpened(name)
+    x = witness.x.copy()
+    x[linked.form.beta] *= 1 - rationals(share)
+    return precise.certify(linked, witness._replace(x=x), None, 1e-50)[2]
+
+
 def test_the_precise_certificate_sees_the_fortieth_digit():
-    linked, witness = sharpened()
-    assert precise.certify(linked, witness, None, 1e-50)[2].ok
-    x, beta = witness.x.copy(), linked.form.beta
-    x[beta] *= 1 - rationals(1e-40)
-    found = precise.certify(linked, witness._replace(x=x), None, 1e-50)[2]
-    assert 1e-41 < found.violation < 1e-40
+    assert shrunk("road", 0).ok
+    found, terms = shrunk("road", 1e-40), 2 + abs(DELTA) @ abs(optimum("road")[:, 0])
+    assert found.violation == near(2e-40 / terms, 1e-9)
     assert 1e-42 < found.gap < 1e-39
+    one, other = (shrunk(name, 1e-40).violation for name in ("dantzig", "other labels"))
+    assert 0 < one == near(other)
+
+
+def test_the_precise_certificate_needs_its_dual_equations():
+    linked, witness = sharpened("road")
     with pytest.raises(ArithmeticError, match="dual equations"):
         precise.certify(linked, witness._replace(z=witness.z * 2), None, 1e-50)
