@@ -158,7 +158,7 @@ def test_terms_do_not_cancel():
         (cp.norm2(U), 5, [0.6, 0.8]),
         (cp.norm1(U), 7, [1, 1]),
         (cp.quad_over_lin(U, 5), 5, [1.2, 1.6]),
-        (cp.inv_pos(U[0]), 1 / 3, [1 / 9, 0]),
+        (-cp.square(U[1]), -16, [0, 8]),
         (cp.minimum(U[1], 0), -4, [0, 1]),
     ],
 )
@@ -168,8 +168,9 @@ def test_an_atom_passes_on_the_errors_of_its_arguments(atom, value, slopes):
     assert found.terms == near(abs(value) + np.dot(slopes, [30, 40]), 1e-3)
 
 
-def test_the_edge_of_a_domain_has_finite_terms():
-    """Infinite ones would excuse any breach."""
+def test_the_edge_of_a_domain_has_modest_terms():
+    """Huge ones would excuse any breach."""
+    assert at([1, 1]).violation(cp.sqrt(U[1] - U[0]) >= 1e-3) > 1e-4
     assert at([1, 1]).violation(cp.entr(U[1] - U[0]) >= 1) > 0
     edge = Evaluation({U.id: Value(np.array([-0.0, 1]), np.ones(2))})
     assert edge(cp.entr(U[0])) == (0, 0)
@@ -183,7 +184,8 @@ def test_the_edge_of_a_domain_has_finite_terms():
         (U == V, ([0, 2], [0, 2]), ([1, 2], [3, 2]), 2 / 4),
         (cp.Zero(U - V), ([0, 2], [0, 2]), ([1, 2], [3, 2]), 2 / 4),
         (cp.NonNeg(U - V), ([0, 3], [0, 2]), ([1, 2], [3, 2]), 2 / 4),
-        (cp.SOC(V[0], U), ([3, -4], [5, 0]), ([3, -4], [4, 0]), 1 / 8),
+        (cp.SOC(V[0], U), ([3, -4], [5, 0]), ([4, -4], [0, 0]), 2**0.5),
+        (cp.SOC(V, cp.vstack([U, U])), ([1, 0], [2, 0]), ([4, 1], [0, 1e12]), 2**0.5),
         (cp.diag(U) >> 0, ([0, 2], [0, 0]), ([-1, 2], [0, 0]), 1 / 2),
         (cp.ExpCone(V[0], *U), ([1, 3], [1, 0]), ([2, 2], [1, 0]), 1 / 5),
         (POWER_CONE, ([81, 16], [-23, 0]), ([81, 16], [-27, 0]), 3 / 124),

@@ -102,8 +102,29 @@ def test_what_cancels_in_a_constraint_counts_against_it(size):
     assert abs(size) * EPS < found < abs(size) * EPS * 99
 
 
+def test_an_excess_is_put_down_to_rounding_only_up_to_the_noise():
+    sizes = np.array([[3.5, 0.5, 9], [4.5, 0, 9], [9, 1, 9], [np.nan, 0, 0]])
+    factors, excused = dantzig.dual_scaling(sizes, np.array([4, 0, np.inf]), 1)
+    assert factors[:3].tolist() == [1, 1, 0.5]
+    assert excused[:3].tolist() == [[0, 0.5, 0], [0.5, 0, 0], [0.5, 0.5, 0]]
+    assert not factors[3] > 0
+
+
+@pytest.mark.parametrize("size", [1e6, 1e13, -1e14, 1e15, 1e18])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_huge_null_part_of_a_dual_point_buys_it_no_room(size, first):
+    x, z = np.array([-1, 1, 1, 3]), np.array([1, -1, -1, 1])
+    data = ll.Sample(np.c_[z, z, x, x], [0, 0, 1, 1])
+    problem = ll.DantzigProblem(data, ll.L1([first, first, 1, 2]))
+    # Moving the coefficient to the cheaper copy of x brings the objective down to 2.
+    found = problem.certify([0, 0, 0, 2], 0, dual=[size, -size, 0, 2])
+    assert found.lower_bound <= 2 * (1 + 1e-13)
+    assert found.gap >= 0.5 - 1e-13
+
+
 def test_figures_that_are_not_numbers_prove_nothing():
-    (found,) = dantzig.certificates(*np.array([[np.nan], [0], [np.nan], [np.nan]]), 1)
+    unknown = dantzig.Figures(*np.array([[1], [np.nan], [0], [np.nan], [np.nan]]))
+    _, (found,) = dantzig.verdict([unknown], 1)
     assert (found.gap, found.violation, found.lower_bound) == (np.inf, np.inf, 0)
 
 

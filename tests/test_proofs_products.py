@@ -8,14 +8,6 @@ from synthetic import shifted
 import lassolda as ll
 from lassolda._certificates import products
 
-
-def test_an_excess_is_put_down_to_rounding_only_up_to_the_noise():
-    sizes, bounds = np.array([[3.5, 4.5, 10, 0.5, 3]]), np.array([4, 4, 4, 0, np.inf])
-    factors, allowed = products.dual_scaling(sizes, bounds, np.ones((1, 5)))
-    assert allowed.tolist() == [[0, 0.5, 1, 0.5, 0]]
-    assert (factors * sizes).tolist() == [[3.5, 4.5, 5, 0.5, 3]]
-
-
 WIDE, M = ll.Sample(*shifted(6, 200)), 17
 LEVELS = np.geomspace(0.9, 0.5, M)
 START, TURN = np.random.default_rng(0).standard_normal((2, 1, 6, 1))
