@@ -43,6 +43,8 @@ class Form:
     Attributes
     ----------
     beta, images, own, one : where each lies in x, as arrays of its shape
+    row_scales : ndarray
+        About what each row of CVXPY's form was multiplied by.
     depth : ndarray
         As in `depths`, from β, the images and the 1.
     """
@@ -81,7 +83,7 @@ class Form:
             units[places] = max(size, reach) * image.row_lengths[:, None]
         self.depth = depths(fixed.A, fixed.cones, units > 0)
         self.units, rows = equilibrate(fixed.A, fixed.b, fixed.cones, units, self.depth)
-        A = Entries.of(rows @ fixed.A.csr)
+        A, self.row_scales = Entries.of(rows @ fixed.A.csr), rows.diagonal()
         A = A.holding(A.values * self.units[A.columns])
 
         def scaled(Q: Any, c: Array, b: Array, constant: float) -> Program:

@@ -76,7 +76,8 @@ class WorkingSet:
         Rows are added until the declaration holds at ``alpha_of(x)``, if that is given.
         """
         z = 0 * linked.program.b if z is None else z
-        for turn in count():
+        turns = count()
+        while True:
             restriction = Restriction(linked, self.chosen_in(linked))
             size = np.count_nonzero(self.chosen)
             try:
@@ -92,7 +93,9 @@ class WorkingSet:
                 self.chosen[slots] |= witness.x[slots].any(axis=1, keepdims=True)
             if self.chosen.all():
                 return witness
-            witness, unmet = self._price(linked, witness, restriction.cones, turn > 1)
+            witness, unmet = self._price(
+                linked, witness, restriction.cones, next(turns) > 1
+            )
             z, room = witness.z, self._room(witness.x)
             before = self.chosen.copy()
             self._admit(self.form.beta, _notable(unmet[self.form.beta]), room)
@@ -114,7 +117,6 @@ class WorkingSet:
             self._admit(self.form.beta, unmet[self.form.beta].max(axis=1), room)
             if np.count_nonzero(self.chosen) == size:
                 self._widen()
-        raise AssertionError
 
     def hold_all_rows(self) -> None:
         """Leave no row of an image out."""
@@ -208,24 +210,9 @@ class WorkingSet:
         form, A = self.form, self.form.fixed.A
         image = np.zeros(len(form.units))
         image[slots] = linked.located(linked.values(x, form.beta))[slots]
-        owners, cones = form.graph.incidence.rows, form.fixed.cones
-        norms = np.sqrt(np.add.reduceat((A @ image) ** 2, cones.starts[:-1]))
-        # In the units of the cone's result, which scaling has hidden.
-        results = form.depth[A.columns] > 0
-        units = np.full(len(cones), np.inf)
-        np.minimum.at(
-            units,
-            owners[results],
-            form.units[A.columns[results]] / A.sizes.values[results],
-        )
-        bounds = cones.largest(abs(form.slope.b))[cones.starts[:-1]]
-        units = np.where(
-            bounds > 0,
-            1 / np.where(bounds > 0, bounds, 1),
-            np.nan_to_num(units, posinf=0),
-        )
-        loads = np.zeros(len(image))
-        np.maximum.at(loads, A.columns, (norms * units)[owners])
+        cones, loads = form.fixed.cones, np.zeros(len(image))
+        norms = np.bincount(cones.owners, (A @ image / form.row_scales) ** 2) ** 0.5
+        np.maximum.at(loads, A.columns, norms[form.graph.incidence.rows])
         return loads[slots].max(axis=1)
 
     def _seek_feasibility(self, linked: Linked) -> None:
