@@ -185,7 +185,7 @@ def _scout(top: float, level: float, data: Sample) -> Directions:
         if alpha >= top:
             return Points.of(np.zeros(data.coef_shape))
         problem = LassoProblem(other, ElasticNet(alpha / (alpha + floor)))
-        return Points.of(problem.solve(alpha + floor, tol=1e-7).coef)
+        return Points.of(problem.solve(alpha + floor).coef)
 
     def directions(alphas: Array) -> Points:
         return Points.join([solve(alpha) for alpha in alphas])

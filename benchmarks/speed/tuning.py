@@ -31,7 +31,7 @@ def tall(name, X, y):
 
 def tall_memory(name, X, y):
     """The peak, as a multiple of the size of X."""
-    models = [ll.LassoLDA(), ll.GreedyLDA()] + [ll.DantzigLDA()] * (np.ptp(y) == 1)
+    models = [ll.LassoLDA(), ll.GreedyLDA()] + [ll.DantzigLDA()] * int(np.ptp(y) == 1)
     for model in models:
         model.fit(X[:500], y[:500])
         share = peak_bytes(lambda m=model: m.fit(X, y)) / X.nbytes

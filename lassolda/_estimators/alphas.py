@@ -17,8 +17,8 @@ from .tuning import Directions, Family
 Pose = Callable[[Sample], Any]
 Follow = Callable[[Array], Path]
 
-# A fold's path only proposes candidates, so it need not have every digit.
-_FOLD_TOL = 1e-6
+# A fold need not have every digit, but through calibration a looser gap shows in coef_.
+_FOLD_TOL = 1e-9
 
 
 def path_family(
