@@ -208,7 +208,8 @@ def test_broken_solvers_are_survived(problem, solver, detail):
     report = check_solver(solver, problem)
     assert not report[f"{problem}/plain"]
     assert detail in report[f"{problem}/plain"].detail
-    assert report.diagnosis is None
+    assert (report.diagnosis is None) == (not detail)
+    assert detail in (report.diagnosis or "")
     assert "<lambda>" not in report._repr_html_()
 
 
@@ -302,3 +303,15 @@ def test_the_kit_loads_neither_pytest_nor_hypothesis():
         "ll.testing.reference_cases(); print({'pytest', 'hypothesis'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
+
+
+def test_a_penalty_in_place_of_a_problem_is_told_how_to_pose_one():
+    for problem in ll.ElasticNet(), lambda b: b.ndim:
+        with pytest.raises((ValueError, AttributeError), match="lambda data: lassolda"):
+            check_solver(lasso, problem)
+
+
+def test_a_mistyped_name_is_given_the_nearest_ones():
+    report = check_solver(lasso, cases=small("lasso"))
+    with pytest.raises(KeyError, match="lasso/tied-three"):
+        report["tied-three"]

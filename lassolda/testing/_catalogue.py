@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from .._data.sample import Sample
 from .._data.validation import read_count
 from .._penalties.convex import ElasticNet, FusedLasso, GroupLasso
+from .._penalties.penalty import Penalty
 from .._penalties.slope import SLOPE
 from .._problems.dantzig import DantzigProblem
 from .._problems.lasso import LassoProblem
@@ -18,6 +19,7 @@ from . import _settings
 from ._case import Case, Pose
 from ._datasets import Dataset, datasets, read_datasets
 
+_EXAMPLE = "lambda data: lassolda.LassoProblem(data, penalty)"
 _WIDEST_GUESS = 1000
 
 
@@ -108,11 +110,11 @@ def reference_cases(
 
 def family_of(problem: Any, path: bool) -> str:
     """The first part of the names of a problem's cases."""
-    if not callable(problem) and not (isinstance(problem, str) and problem in PROBLEMS):
+    named = isinstance(problem, str) and problem in PROBLEMS
+    if isinstance(problem, Penalty) or not (named or callable(problem)):
         raise ValueError(
             f"problem must be one of {tuple(PROBLEMS)}, or a function such as "
-            "lambda data: lassolda.LassoProblem(data, penalty), but is "
-            f"{problem!r:.200}."
+            f"{_EXAMPLE}, but is {problem!r:.200}."
         )
     if path and problem == "greedy":
         raise ValueError("The greedy search has no alphas. Leave out path=True.")
@@ -178,6 +180,9 @@ def _accepted(
         except (ValueError, IndexError) as error:
             refusals[p] = error
             return False
+        except Exception as error:
+            error.add_note(f"problem was given a Sample. It should be like {_EXAMPLE}.")
+            raise
         if not hasattr(problem, "objective"):
             raise TypeError(
                 "problem must be a function that returns a problem, such as "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -129,7 +130,11 @@ class Report(Displayed):
         return self.passed
 
     def __getitem__(self, name: str) -> Check:
-        return {check.name: check for check in self.checks}[name]
+        checks = {check.name: check for check in self.checks}
+        if name not in checks:
+            near = get_close_matches(str(name), checks, cutoff=0)
+            raise KeyError(self.skipped.get(name, f"No check {name!r}. Try {near}."))
+        return checks[name]
 
     def _headline(self) -> str:
         count, failed = len(self.checks), len(self.failures)

@@ -1,5 +1,6 @@
 """Finds what a solver's failures have in common, such as a slip of convention."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from .._errors import SolverError
 from .._problems.dantzig import DantzigProblem
 from .._results import support_of
 from .._types import Array
-from ._case import Case
+from ._case import ABSENT, Case
 from ._grading import coef_errors, dantzig_residual
 from ._report import Check
 
@@ -58,10 +59,15 @@ def diagnose(failures: list[_Failure]) -> str | None:
 
 
 def _diagnose(failures: list[_Failure]) -> str | None:
-    read = []
+    read, unread = [], []
     for case, answer, _ in failures:
-        with suppress(ValueError):
+        try:
             read.append((case, case.read(answer)))
+        except ValueError as fault:
+            unread += [str(fault)] * (answer is not ABSENT)
+    alike = [text for text in unread if _wording(text) == _wording(unread[0])]
+    if len(alike) >= max(2, _MOST * len(failures)):
+        return f"the solver {alike[0].rstrip('.')}"
     if not read:
         return None
     if read[0][0].pose is None:
@@ -72,6 +78,10 @@ def _diagnose(failures: list[_Failure]) -> str | None:
     return (
         _slip(read) or _cap(read) or (cause if count >= _MOST * len(failures) else None)
     )
+
+
+def _wording(message: str) -> str:
+    return re.sub(r"\d+", "", message)
 
 
 def _cap(read: list[tuple[Case, Array]]) -> str | None:
