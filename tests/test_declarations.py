@@ -132,7 +132,7 @@ def test_a_bad_declaration_is_named(options, message):
 def test_a_declaration_too_large_to_compile_is_refused_with_the_alternative():
     data = ll.Sample(*shifted(20, 3000, classes=3))
     slopes = np.linspace(2, 1, 3000)
-    for penalty in cp.normNuc, lambda B: cp.dotsort(cp.norm(B, 2, axis=1), slopes):
+    for penalty in cp.sigma_max, lambda B: cp.dotsort(cp.norm(B, 2, axis=1), slopes):
         with pytest.raises(ll.LimitError, match="dual_norm"):
             ll.LassoProblem(data, penalty).solve(0.1)
 
@@ -246,3 +246,19 @@ def test_the_edge_of_a_domain_gives_no_extra_room():
         DATA, constraints=lambda b: [cp.sqrt(b[0] - b[1]) >= 1e-3]
     )
     assert problem.violation(np.ones(P), 1) > 1e-4
+
+
+def test_a_loss_of_labels_and_fitted_values_is_not_taken_for_one_with_weights():
+    with pytest.raises(TypeError, match=r"'fitted'.*loss\(r, w\)"):
+        ll.LassoProblem(DATA, loss=lambda y, fitted: cp.sum_squares(y - fitted))
+
+
+@pytest.mark.parametrize("option", [{"tol": 1e-50}, {"exact": True}])
+def test_more_digits_of_a_concave_problem_are_refused_by_name(option):
+    with pytest.raises(ValueError, match=f"not convex.*Leave out {next(iter(option))}"):
+        ll.LassoProblem(DATA, "scad").solve(0.2, **option)
+
+
+def test_a_size_is_not_a_list_of_groups():
+    with pytest.raises(TypeError, match="label each feature"):
+        ll.GroupLasso(5)

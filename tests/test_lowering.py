@@ -249,3 +249,14 @@ def test_no_composition_is_misread(shape, terms, limits):
     b = cp.Variable(shape)
     expression = sum(applied(term, b) for term in terms)
     agrees(expression, [applied(limit, b) for limit in limits], b)
+
+
+def test_the_nuclear_norm_alone_is_native():
+    y = np.arange(12) % 3
+    data = ll.Sample(np.random.default_rng(0).normal(size=(12, 5)), y)
+    native = ll.LassoProblem(data, cp.normNuc)
+    doubled = ll.LassoProblem(data, lambda b: cp.normNuc(2 * b))
+    assert native.is_native
+    assert not doubled.is_native
+    assert not ll.LassoProblem(data, cp.normNuc, lambda b: [b >= 0]).is_native
+    assert native.solve(0.2).objective == pytest.approx(doubled.solve(0.1).objective)

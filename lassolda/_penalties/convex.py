@@ -92,6 +92,11 @@ class GroupLasso(BuiltIn):
     """
 
     def __init__(self, groups: Any, l1_ratio: Number = 0, weights: Any = None) -> None:
+        if not hasattr(groups, "__iter__"):
+            raise TypeError(
+                f"groups must label each feature, but is {groups!r}. For runs of five "
+                "features, pass np.arange(p) // 5."
+            )
         self.groups = deepcopy(groups if hasattr(groups, "__len__") else list(groups))
         self.l1_ratio = read_number(l1_ratio, "l1_ratio", high=1)
         self.weights = keys.own_weights(weights, inf=False)

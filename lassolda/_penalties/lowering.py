@@ -15,11 +15,12 @@ from .._types import Array
 from .expansion import UnreadableError, constant, destinations, expand, kind, require
 from .fused import Chain
 from .norms import Norms
+from .nuclear import TraceNorm
 
 
 def lower(
     expression: Any, constraints: Sequence[Any], beta: Any
-) -> Norms | Chain | None:
+) -> Norms | Chain | TraceNorm | None:
     """The native form of a penalty and its constraints, or None if none is evident.
 
     Parameters
@@ -31,13 +32,16 @@ def lower(
 
     Returns
     -------
-    Norms, Chain or None
+    Norms, Chain, TraceNorm or None
         Only weighted ℓ1 on two classes has bounds, and they always admit zero.
     """
     reader = _Reader(beta)
     try:
         with np.errstate(all="ignore"):
             require(expression.size == 1 and not any(beta.attributes.values()))
+            if kind(expression) == "normNuc":
+                require(expression.args[0] is beta and not constraints)
+                return TraceNorm()
             reader.add(expression, np.ones(1))
             reader.constrain(constraints)
             return reader.native()

@@ -85,7 +85,8 @@ class Penalty:
         if self.function is None:
             raise ValueError(
                 f"{self!r} has no CVXPY form, so it serves only the Lasso with the "
-                "square loss and no constraints. Give it a function for anything else."
+                "square loss, no constraints and a tol of at least 1e-14. For anything "
+                "else, give it a CVXPY function too."
             )
         return self.function(beta)
 

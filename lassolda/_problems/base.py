@@ -161,7 +161,8 @@ class Problem(Statement):
         coef : array of shape (p,), or (p, K − 1) for K > 2 classes
         alpha : number
         tol : float, optional
-            The largest gap and violation that are `ok`. By default 1e-9.
+            The largest gap and violation that are `ok`. By default 1e-9. Without
+            `exact`, the arithmetic is in floats, which prove no gap below 1e-16.
         exact : bool
             Compute both in rationals, so that no rounding enters the bound.
         dual : array, optional
@@ -218,16 +219,22 @@ class Problem(Statement):
         """The method that has exact routes, or ValueError with the reason."""
         if isinstance(self._method, Shortcut) and self._method.is_rational:
             return self._method
+        self._require_convex("exact=True")
         if len(self.data.classes) > 2:
             reason = "with more than two classes the optimum is irrational"
-        elif isinstance(self._bound, Concave):
-            reason = f"{self.penalty!r} is not convex, so no optimum can be proved"
         else:
             reason = "the optimum need not be rational, or the data has no rows"
         raise ValueError(
             f"There is no exact route: {reason}. Use L1 (or ElasticNet, for the Lasso) "
             "on a Sample of two classes with nothing else declared, or tol=1e-50."
         )
+
+    def _require_convex(self, request: str) -> None:
+        if isinstance(self._bound, Concave):
+            raise ValueError(
+                f"{self.penalty!r} is not convex, so no optimum can be proved. Leave "
+                f"out {request}, to get a stationary point."
+            )
 
     def _precisely(self, alpha: Number, solver: str, tol: float) -> Solution:
         from .._data.precise import PreciseData, rationals
@@ -236,6 +243,7 @@ class Problem(Statement):
         method, name = self._method, read_solver(solver)
         if isinstance(method, Shortcut) and method.is_rational and not name:
             return method.solve_exactly(alpha)
+        self._require_convex(f"tol={tol:g}")
         images = self._images(PreciseData(self.data), rationals)
         coef, objective, proof, dual = self._declared.precisely(
             alpha, images, name, tol
@@ -255,6 +263,7 @@ class Problem(Statement):
     ) -> Solution:
         data, dual = self.data, self._dual(alpha, run)
         coef = run.points.dense(0, data.shape[1]).reshape(data.coef_shape)
+        coef = coef + 0.0  # no −0
         names, classes = data.feature_names, data.classes
         return Solution(
             alpha, coef, objective, dual, route, proof, names, classes=classes

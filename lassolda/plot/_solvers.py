@@ -94,7 +94,8 @@ def greedy(search: Any, ax: Axes | None = None) -> Axes:
     >>> len(ax.patches)
     5
     """
-    search = getattr(last_step(search), "solution_", search)
+    found = getattr(last_step(search), "solution_", None)
+    search = found if isinstance(found, Search) else search
     require(search, Search, "the result of greedy_search, or a fitted GreedyLDA")
     gains = rounded(search.gains)
     steps, finite = np.arange(1, len(gains) + 1), np.isfinite(gains)

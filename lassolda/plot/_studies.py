@@ -7,7 +7,16 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 
 from .._types import Array
-from ._axes import AS_TYPED, DASHES, GUIDE, MARKERS, add_legend, axes_or_new, log_axis
+from ._axes import (
+    AS_TYPED,
+    DASHES,
+    GUIDE,
+    MARKERS,
+    add_legend,
+    axes_or_new,
+    log_axis,
+    require,
+)
 
 _METRICS = {
     "error": "True error (%)",
@@ -54,6 +63,7 @@ def study(
     """
     from .._simulate import summarize
 
+    require(metric, str, "the name of one column as the metric")
     cells = summarize(study, list({metric, "error", "excess"})).reset_index()
     x = x or ("n" if cells.n.nunique() > 1 else "model")
     if x not in ("n", "p", "model"):
