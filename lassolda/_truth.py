@@ -62,7 +62,7 @@ def judge(fitted: Any, model: Any, X: Any) -> dict[str, Any]:
     coef = np.atleast_2d(getattr(last, "coef_", []))
     same_columns = all(isinstance(step, OneToOneFeatureMixin) for step in steps)
     if same_columns and coef.shape[1] == np.shape(X)[1]:
-        figures |= _recovery(coef.any(axis=0), model)
+        figures |= _recovery(np.count_nonzero(coef, axis=0) > 0, model)
         figures |= {} if steps or len(coef) > 1 else _direction(coef[0], model)
     return figures
 

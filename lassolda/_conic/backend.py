@@ -19,13 +19,13 @@ from .projections import EXP, NONNEG, POWER, PSD, SOC, ZERO
 
 _CLARABEL = {
     "direct_solve_method": "qdldl",  # half the time of the default, on one thread
-    "chordal_decomposition_enable": False,
     "tol_gap_abs": 1e-10,
     "tol_gap_rel": 1e-10,
     "verbose": False,
 }
 _QUICK = {"iterative_refinement_enable": False}  # Newton's method refines anyway
 _UTMOST = {
+    "chordal_decomposition_enable": False,
     "tol_gap_abs": 1e-15,
     "tol_gap_rel": 1e-15,
     "tol_feas": 1e-14,

@@ -71,6 +71,7 @@ def _call(function: Callable[..., Any], what: str, variable: Any, *rest: Any) ->
     except Exception as error:
         error.add_note(
             f"The {what} function was given a CVXPY variable of shape {variable.shape}."
+            " Build it from CVXPY's functions, not NumPy's."
         )
         raise
 
