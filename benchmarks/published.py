@@ -65,7 +65,8 @@ def rows() -> Iterator[Row]:
         source = f"Yang, Lin, Li {number}"
         for estimator in GREEDY:
             for p, figure in zip(sizes, figures, strict=True):
-                yield Row(source, family(p), n, estimator, figure, replicates)
+                if p < 100_000 or estimator == "GreedyLDA":  # τ may run to full rank
+                    yield Row(source, family(p), n, estimator, figure, replicates)
     for estimator in "LassoLDA", "ℓ1-logistic":
         for p in narrow:
             model = models.yang_lin_li_2(p)

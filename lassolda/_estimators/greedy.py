@@ -80,7 +80,14 @@ class GreedyLDA(TunedClassifier):
         trial = study.run(family)
         if self.tau is None:
             return self._best([trial], study)
-        choice = self._best([_by_thresholds(data, trial, most)], study)
+        stops = _by_thresholds(data, trial, most)
+        if stops.sizes[-1] < trial.sizes[np.argmax(trial.evidence)]:
+            # No τ stops the search near its best length, so see where the others do.
+            whole = np.arange(min(most, *data.shape) + 1)
+            stops = _by_thresholds(
+                data, study.run(family._replace(stages=[whole])), most
+            )
+        choice = self._best([stops], study)
         self.tau_ = choice.setting
         return choice._replace(setting=self.max_features)
 
