@@ -94,7 +94,7 @@ def _parser() -> ArgumentParser:
         f"The exit status is 0 if all pass, {_FAILED} if any fails, and {_BAD_INPUT} "
         "if a file cannot be read.",
     )
-    check.add_argument("folder", metavar="DIR", help="the folder given to export")
+    check.add_argument("folder", metavar="DIR", help="export's folder, or its file")
     check.add_argument(
         "answers",
         metavar="ANSWERS",

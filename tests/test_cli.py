@@ -142,6 +142,10 @@ def test_cases_that_would_overwrite_each_other_are_refused(tmp_path):
             export_cases(tmp_path, cases)
 
 
+def test_the_case_file_may_be_named_in_place_of_its_folder():
+    assert run("check", STORED / "cases.json", STORED / "answers.json")[0] == 0
+
+
 def test_an_unknown_problem_is_refused(tmp_path):
     status, printed = run("export", tmp_path, "--problem", "groups")
     assert status == 2

@@ -25,6 +25,10 @@ def lasso(X, y, alpha, **options):
     return ll.LassoProblem(ll.Sample(X, y)).solve(alpha, **options).coef
 
 
+def road(X, y, alpha):
+    return ll.RoadProblem(ll.Sample(X, y)).solve(alpha).coef
+
+
 def dantzig(X, y, alpha, **options):
     return ll.DantzigProblem(ll.Sample(X, y)).solve(alpha, **options).coef
 
@@ -179,6 +183,8 @@ def test_a_solver_stopped_early_is_caught():
             lambda X, y, a: dantzig(X, y, a) * (len(y) - 2) / len(y),
             "Σ has divisor n − 2",
         ),
+        (ll.RoadProblem, lambda X, y, a: road(X, y, 2 * a) / 2, "the constraint is"),
+        (ll.RoadProblem, lambda X, y, a: road(X, y, a) / 2, "the answers are halved"),
         ("greedy", lambda X, y, k: greedy(X, y, k) + 1, "columns are counted from 1"),
     ],
 )

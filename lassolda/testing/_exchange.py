@@ -65,6 +65,7 @@ def check_answers(
     Parameters
     ----------
     folder, answers : path
+        The case file itself may be given in place of its folder.
     tol, coef_tol, strict_support
         As in `check_solver`.
 
@@ -86,7 +87,7 @@ def check_answers(
     True
     """
     tolerances = Tolerances(tol, coef_tol, strict_support)
-    cases = _read_cases(Path(folder, _FILE))
+    cases = _read_cases(Path(folder) if Path(folder).is_file() else Path(folder, _FILE))
     given = _read_answers(Path(answers), cases)
     problems = {cases[name].problem for name in given}
     chosen = [case for case in cases.values() if case.problem in problems]

@@ -11,6 +11,7 @@ import numpy as np
 from .._data.sample import Sample
 from .._errors import SolverError
 from .._problems.dantzig import DantzigProblem
+from .._problems.road import RoadProblem
 from .._results import support_of
 from .._types import Array
 from ._case import ABSENT, Case
@@ -148,6 +149,9 @@ def _slips(evidence: list[_Answer]) -> Iterator[tuple[str, Callable[[_Answer], A
     if isinstance(evidence[0].case.posed, DantzigProblem):
         yield "Σ has divisor n − 2, not n", lambda a: a.solved() * (1 - 2 / a.n)
         yield "Σ has divisor n − 1, not n", lambda a: a.solved() * (1 - 1 / a.n)
+    elif isinstance(evidence[0].case.posed, RoadProblem):
+        yield "the constraint is δᵀw = 1, not 2", lambda a: a.solved(2) / 2
+        yield "the answers are halved; δᵀw must be 2", lambda a: a.solved() / 2
     elif evidence[0].coef.ndim == 1:
         yield "the labels are coded 0/1, not ±1", lambda a: a.solved(2) / 2
         yield "no intercept is fitted; X and y must be centred", _uncentred
