@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.sample import Sample
+from .._data.base import Data
 from .._limits import limits
 from .._points import Points, Run
 from .._types import Array
 from .floor import Floor, find_floor
 from .kernels import NOISE
-from .pivoting import OPTIMAL, UNBOUNDED, slide
+from .pivoting import OPTIMAL, PAUSED, UNBOUNDED, slide
 from .working_set import WorkingSet, entry_levels, grown, largest
 
 
@@ -23,7 +23,7 @@ class Blocked(ArithmeticError):
 class Simplex:
     """A solver that starts each call from the last one's basis."""
 
-    def __init__(self, data: Sample, weights: Array, ridge: float) -> None:
+    def __init__(self, data: Data, weights: Array, ridge: float) -> None:
         self.delta, self.ridge, self.R = data.delta, ridge, data.covariance.factor
         self.norms = np.sqrt(data.covariance.diagonal() + ridge)
         self.set = WorkingSet(self.R, ridge)
@@ -64,22 +64,13 @@ class Simplex:
             elif ray is not None and not self._blocks(ray, fresh):
                 raise Blocked
             block, ray = self._follow(alphas[done:], reserve)
-            self._check_progress(alphas, done, first)
+            if self.pivots - first > 1000 * len(alphas) + 50 * len(self.set) ** 2:
+                raise ArithmeticError("its pivots went round in a cycle")
             # Pivots explode on the way to the floor, so look ahead before they do.
             crowded = np.count_nonzero(self.state[2]) > 0.7 * self.data.shape[0] > 20
             stalled = crowded and not len(block) and not self.ridge
             if stalled and (scouting or self.floor.alpha > alphas[done]):
                 raise Blocked
-
-    def _check_progress(self, alphas: Array, done: int, first: int) -> None:
-        if self.pivots - first > 1000 * len(alphas) + 50 * len(self.set) ** 2:
-            raise ArithmeticError("its pivots went round in a cycle")
-        limits.check(
-            "simplex_operations",
-            self.operations,
-            f"The Dantzig path to α = {alphas[done]:.4g}",
-            "Take a larger alpha or ridge",
-        )
 
     @cached_property
     def floor(self) -> Floor:
@@ -106,22 +97,37 @@ class Simplex:
         padded, norms, ray = self.set.padded_gram, self.norms[features], np.zeros(m)
         arrays = x, signs, values, bounds, basis, inverse
 
+        def pivot(side: int, alpha: float, k: int, left: int) -> tuple[int, int, int]:
+            """`slide` in spells of about a second, since it cannot be interrupted."""
+            while True:
+                spell = min(left, 1 + 2**30 // (1 + m * order))
+                status, k, spare = slide(padded, norms, side, *arrays, k, spell, ray)
+                left -= spell - spare
+                self.operations += (spell - spare) * m * k
+                limits.check(
+                    "simplex_operations",
+                    self.operations,
+                    f"The Dantzig path to α = {alpha:.4g}",
+                    "Take a larger alpha",
+                )
+                if status != PAUSED or not left:
+                    return status, k, left
+
         # Price in new columns first, with the rows held where they are.
         bounds[0] = np.abs(values[0])
         bounds[0, signs[1] == 0] = bounds[0].max(initial=0) * (1 + 1e-9)
-        status, k, left = slide(padded, norms, 1, *arrays, k, budget, ray)
+        status, k, left = pivot(1, alphas[0], k, budget)
         if status == UNBOUNDED:
             raise ArithmeticError("its basis lost rank")
         inverse[:k, :k] = inverse[:k, :k].T
         block = []
         for alpha in alphas if status == OPTIMAL else ():
             bounds[0] = alpha
-            status, k, left = slide(padded, norms, 0, *arrays, k, left, ray)
+            status, k, left = pivot(0, alpha, k, left)
             if status != OPTIMAL:
                 break
             block.append(self.state.copy())
         self.pivots += max(budget - left, 1)
-        self.operations += (budget - left) * m * k
         states = np.array(block).reshape(len(block), 4, m)
         return states, ray if status == UNBOUNDED else None
 
