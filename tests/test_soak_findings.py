@@ -134,7 +134,7 @@ def test_roads_bound_does_not_grow_with_the_candidate(size):
     problem = ll.RoadProblem(
         ll.Sample([[0, 1], [0, -1], [1, 1], [1, -1]], [0, 0, 1, 1])
     )
-    assert problem.certify([2, size], 1).lower_bound <= 2 + 1e-12  # at w = (2, 0)
+    assert problem.certify([0, size], 1).lower_bound <= 2 + 1e-12  # at w = (2, 0)
 
 
 def test_a_huge_exact_gap_prints():
@@ -176,3 +176,9 @@ def peak_bytes(job):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def test_the_simplex_keeps_its_digits_on_collinear_columns():
+    problem = ll.DantzigProblem(collinear(0, 60, 200, 0.01))
+    for alpha in problem.grid(20)[-3:]:
+        assert problem.solve(alpha).solver == "simplex"

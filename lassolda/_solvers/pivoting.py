@@ -132,6 +132,17 @@ def slide(
 
 
 @kernel
+def drifted(values: Array, bounds: Array, signs: Array) -> bool:
+    """Whether a constraint that should be tight has left its positive bound."""
+    for side in range(2):
+        for j in range(values.shape[1]):
+            bound = bounds[side, j] if signs[1 - side, j] else 0.0
+            if bound and abs(abs(values[side, j]) - bound) > _PIVOT_TOLERANCE * bound:
+                return True
+    return False
+
+
+@kernel
 def _ratio_test(
     norms: Array,
     side: int,

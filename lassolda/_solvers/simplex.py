@@ -1,6 +1,8 @@
 """The Dantzig problem by parametric simplex on a screened set of rows and columns."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +14,10 @@ from .._points import Points, Run
 from .._types import Array
 from .floor import Floor, find_floor
 from .kernels import NOISE
-from .pivoting import OPTIMAL, PAUSED, UNBOUNDED, slide
+from .pivoting import OPTIMAL, PAUSED, UNBOUNDED, drifted, slide
 from .working_set import WorkingSet, entry_levels, grown, largest
+
+_RESTARTS = 8  # at one α
 
 
 class Blocked(ArithmeticError):
@@ -31,6 +35,7 @@ class Simplex:
         self.state = np.zeros((4, 0))
         self.data, self.weights = data, weights
         self.pivots = self.operations = 0
+        self._restarts: Counter[float] = Counter()
 
     def path(self, alphas: Array, scouting: bool = False) -> Iterator[Run]:
         """Runs of solutions and their dual points, at descending alphas.
@@ -89,12 +94,8 @@ class Simplex:
         basis, k = np.zeros((2, m + 1), dtype=np.intp), int(np.count_nonzero(signs[0]))
         basis[:, :k] = signs.nonzero()[1].reshape(2, k)
         order = min(m, k + budget) + 1
-        try:
-            inverse = np.linalg.inv(gram[basis[0, :k]][:, basis[1, :k]])
-        except np.linalg.LinAlgError:
-            raise ArithmeticError("its basis lost rank") from None
-        inverse = grown(inverse, order, order)
         padded, norms, ray = self.set.padded_gram, self.norms[features], np.zeros(m)
+        inverse = grown(_inverse(gram, norms, *basis[:, :k]), order, order)
         arrays = x, signs, values, bounds, basis, inverse
 
         def pivot(side: int, alpha: float, k: int, left: int) -> tuple[int, int, int]:
@@ -126,6 +127,11 @@ class Simplex:
             status, k, left = pivot(0, alpha, k, left)
             if status != OPTIMAL:
                 break
+            # Updates of an ill-conditioned inverse lose digits. A new one mends that.
+            if left < budget and drifted(values, bounds, signs):
+                self._restarts[alpha] += 1
+                if self._restarts[alpha] <= _RESTARTS:
+                    break
             block.append(self.state.copy())
         self.pivots += max(budget - left, 1)
         states = np.array(block).reshape(len(block), 4, m)
@@ -179,3 +185,12 @@ class Simplex:
         sizes = np.abs(values) * self.norms[self.set.features]
         kept = sizes > NOISE * sizes.sum(axis=1, keepdims=True)
         return Points.join([Points(self.set.features, (values * kept)[..., None])])
+
+
+def _inverse(gram: Array, norms: Array, rows: Array, columns: Array) -> Array:
+    """That of a basis, unless it is singular but for rounding: pivots would wander."""
+    with suppress(np.linalg.LinAlgError):
+        inverse = np.linalg.inv(gram[rows][:, columns])
+        if NOISE * (norms[columns] @ np.abs(inverse) * norms[rows]).max(initial=0) < 1:
+            return inverse
+    raise ArithmeticError("its basis lost rank")
