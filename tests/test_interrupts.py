@@ -5,7 +5,7 @@ import select
 import signal
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import cvxpy as cp
 import numpy as np
@@ -68,7 +68,7 @@ def sample(n, p):
     return ll.Sample(*shifted(n, p))
 
 
-@pytest.mark.parametrize("alphas", [[0.01], [0.012, 0.01]], ids=["solve", "path"])
+@pytest.mark.parametrize("alphas", [0.01, [0.012, 0.01]], ids=["solve", "path"])
 @pytest.mark.parametrize("solver", ["CLARABEL", "ECOS", "SCS", "OSQP"])
 def test_inside_a_named_solver(solver, alphas, keyboard, monkeypatch):
     if solver not in cp.installed_solvers():
@@ -84,10 +84,10 @@ def test_inside_a_named_solver(solver, alphas, keyboard, monkeypatch):
 
     monkeypatch.setattr(owner, name, pressing)
     problem = ll.LassoProblem(sample(150, 200), cp.norm_inf)
-    if len(alphas) == 1:
-        assert keyboard.interrupts(lambda: problem.solve(*alphas, solver))
-    else:
-        assert keyboard.interrupts(lambda: problem.path(alphas, solver))
+    job = partial(problem.path if np.ndim(alphas) else problem.solve, alphas, solver)
+    # These take the signal themselves, and drop it as they set up or finish.
+    presses = 1 if clarabel else 5
+    assert any(keyboard.interrupts(job) for _ in range(presses))
 
 
 def lasso(*terms):

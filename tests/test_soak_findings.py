@@ -182,3 +182,8 @@ def test_the_simplex_keeps_its_digits_on_collinear_columns():
     problem = ll.DantzigProblem(collinear(0, 60, 200, 0.01))
     for alpha in problem.grid(20)[-3:]:
         assert problem.solve(alpha).solver == "simplex"
+
+
+def test_a_variance_that_counts_as_zero_is_also_stationary():
+    data = ll.Sample([[0, 1], [0, -1], [1, 1], [1, -1]], [0, 0, 1, 1])
+    assert ll.RoadProblem(data).certify([2, 1e-20], 0, exact=True).ok

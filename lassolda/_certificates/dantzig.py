@@ -82,7 +82,7 @@ def _figures(
     # What cancels in the scores is lost, and counts against u. So no part of u in the
     # null space can buy room. Only a weight of zero must be met to that rounding.
     lost = EPS * np.abs(u) @ norms[duals.features]
-    room = np.maximum(weights - norms * (lost - ROUNDING * length).max(initial=0), 0)
+    room = weights - norms * (lost - ROUNDING * length).max(initial=0)
     kept = np.union1d(points.features, duals.features)
     rows, Su = notable_products(R, norms, scores, np.ones(len(u)), room, kept)
     Su, w = np.abs(Su + ridge * duals.on(rows))[..., 0], weights[rows]

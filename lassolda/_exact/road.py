@@ -107,11 +107,8 @@ def certify(
     with np.errstate(all="ignore"):
         scales = to_float(nu) * np.abs(data.delta) + np.abs(floats) @ norms * norms
         scales += road.costs.ball.centre
-    violation = max(
-        proof.worst_breach(gradient, road.costs, w, scales),
-        abs(road.delta.dot(w) / 2 - 1),
-    )
     least = road.optimum(floats if guess is None else guess).objective
     zero = max(objective, least) <= to_fmpq(negligible)
     gap = ZERO if zero else proof.relative_gap(objective, least)
-    return proof.measured(gap, violation, tol, least)
+    breach = ZERO if zero else proof.worst_breach(gradient, road.costs, w, scales)
+    return proof.measured(gap, max(breach, abs(road.delta.dot(w) / 2 - 1)), tol, least)
