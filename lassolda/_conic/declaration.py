@@ -67,7 +67,11 @@ class Declaration:
         beta, ties = cp.Variable(self.beta.shape, name="beta"), []
         leaves = {self.beta.id: beta, self.alpha.id: cp.Constant(alpha)}
         for variable in self.own:
-            settings = {name: on for name, on in variable.attributes.items() if on}
+            settings = {
+                name: on
+                for name, on in variable.attributes.items()
+                if on is not None and on is not False
+            }
             leaves[variable.id] = cp.Variable(
                 variable.shape, variable.name(), **settings
             )

@@ -52,13 +52,21 @@ class Form:
     def __init__(self, declaration: Declaration, lengths: Array, size: float) -> None:
         declaration.require_compilable()
         self.declaration, self.size = declaration, size
-        # CVXPY replaces a variable that has attributes, so each gets a plain twin.
-        one, own = cp.Variable(), [cp.Variable(v.shape) for v in declaration.own]
+        # CVXPY replaces a variable that has attributes, so it gets a plain twin.
+        plain = [
+            all(on is None or on is False for on in v.attributes.values())
+            for v in declaration.own
+        ]
+        pairs = zip(declaration.own, plain, strict=True)
+        one, own = (
+            cp.Variable(),
+            [v if kept else cp.Variable(v.shape) for v, kept in pairs],
+        )
         primary = [one, declaration.beta, *declaration.variables]
-        ties = [twin == v for twin, v in zip(own, declaration.own, strict=True)]
+        ties = [u == v for u, v in zip(own, declaration.own, strict=True) if u is not v]
         whole = cp.Problem(
             # The zero terms keep a variable that nothing mentions.
-            cp.Minimize(declaration.objective + 0 * sum(map(cp.sum, primary))),
+            cp.Minimize(declaration.objective + 0 * sum(map(cp.sum, primary + own))),
             [one == 1, *ties, *declaration.constraints],
         )
         (fixed, firsts), (at_one, _) = (
