@@ -76,7 +76,7 @@ PLANTED = [
     ),
     ("_problems.dantzig", "number(self.ridge))", "number(0))"),
     ("_exact.proof", 'on all p entries."""', 'on all p entries."""; return True'),
-    ("_certificates.dantzig", " * scaling.min(axis=1, initial=1)", ""),
+    ("_certificates.dantzig", "dual = scaling * (", "dual = ("),
     ("_problems.declared", "features.path(alphas)", "features.path(3 * alphas)"),
     # The solver alone gets 3α, and Newton's method then hides it.
     (

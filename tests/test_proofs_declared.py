@@ -134,6 +134,10 @@ def test_an_image_is_its_matrix(kind, d):
     assert_allclose(expression.value.reshape(offset.shape), offset - L @ coef)
 
 
+def test_the_rank_of_a_normal_residual_is_at_most_the_number_of_rows():
+    assert image_of("normal", 1)[0].rank == N
+
+
 # Values, and the size of their terms.
 
 U, V = cp.Variable(2), cp.Variable(2)
@@ -166,6 +170,15 @@ def test_an_atom_passes_on_the_errors_of_its_arguments(atom, value, slopes):
     found = at([3, -4], spread=10)(atom)
     assert found.value == near(value)
     assert found.terms == near(abs(value) + np.dot(slopes, [30, 40]), 1e-3)
+
+
+def test_each_matrix_of_a_batch_is_judged_by_its_own_terms():
+    batch, matrices = (
+        cp.Variable((3, 2, 2)),
+        np.multiply.outer([-1, 1e12, 1], np.eye(2)),
+    )
+    evaluation = Evaluation({batch.id: Value(matrices, abs(matrices))})
+    assert evaluation.violation(cp.PSD(batch)) == 1
 
 
 def test_the_edge_of_a_domain_has_modest_terms():

@@ -23,10 +23,12 @@ from proofs import (
     near,
     optimum,
     points_of,
+    sample,
 )
 
 import lassolda as ll
 from lassolda._certificates import dantzig, road
+from lassolda._points import Points
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -110,16 +112,40 @@ def test_an_excess_is_put_down_to_rounding_only_up_to_the_noise():
     assert not factors[3] > 0
 
 
-@pytest.mark.parametrize("size", [1e6, 1e13, -1e14, 1e15, 1e18])
-@pytest.mark.parametrize("first", [0, 1])
-def test_a_huge_null_part_of_a_dual_point_buys_it_no_room(size, first):
+@pytest.mark.parametrize("size", [1e6, 1e13, -1e15, 2.0**54 + 4, 1e18, -1e19])
+@pytest.mark.parametrize("weight", [0, 1])
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_huge_null_part_of_a_dual_point_buys_it_no_room(size, weight, shift):
     x, z = np.array([-1, 1, 1, 3]), np.array([1, -1, -1, 1])
-    data = ll.Sample(np.c_[z, z, x, x], [0, 0, 1, 1])
-    problem = ll.DantzigProblem(data, ll.L1([first, first, 1, 2]))
-    # Moving the coefficient to the cheaper copy of x brings the objective down to 2.
-    found = problem.certify([0, 0, 0, 2], 0, dual=[size, -size, 0, 2])
-    assert found.lower_bound <= 2 * (1 + 1e-13)
-    assert found.gap >= 0.5 - 1e-13
+    z = z / 2**20 + [0, 0, 1, 1] if shift else z
+    data = ll.Sample(np.c_[z, x, x, z], [0, 0, 1, 1])
+    problem = ll.DantzigProblem(data, ll.L1([weight, 1, 99, weight]))
+    # The optimum has 2 on the cheaper copy of x, and δ/variance on z.
+    least = 2 + weight * shift * 2**40
+    for dual in [size, 0, 99, -size], [size, 1, 0, -size]:
+        found = problem.certify([shift * 2**40, 0, 2, 0], 0, dual=dual)
+        assert found.lower_bound <= least * (1 + 1e-13)
+
+
+@cache
+def without_ridge():
+    weights = WEIGHTS * (1 - UNIT[1])
+    return weights, ll.DantzigProblem(DATA, ll.L1(weights)).solve(0, exact=True)
+
+
+@pytest.mark.parametrize("size", [2.0**-40, 1, 2.0**40])
+def test_a_dual_point_is_excused_its_rounding_and_no_more_in_any_units(size):
+    (weights, best), data = without_ridge(), sample(size)[0]
+    points = points_of([best.coef / size, 0 * NULL])
+    dual = best.dual.astype(float)
+    duals = points_of([dual + 100 * NULL, 3 * dual]).values / size**2
+    duals = Points(np.arange(P), duals)
+    _, found = dantzig.certify(data, weights, 0, np.zeros(2), points, duals, 1e-9)
+    assert found[0].ok
+    assert found[1].lower_bound * size == near(float(best.objective), 1e-11)
+    best = optimum("dantzig")
+    bound = judged("dantzig", 0 * NULL, 3 * best.dual, size=size)[3]
+    assert bound == near(best.objective)
 
 
 def test_figures_that_are_not_numbers_prove_nothing():
@@ -205,3 +231,24 @@ def test_road_counts_a_variance_as_zero_only_at_the_level_of_rounding(shift):
     coefs = np.array([[1, -1] + slip * np.array([1, 5]) for slip in (1e-13, 1e-8)])
     verdict = road.certify(data, np.zeros(2), points_of(coefs / 3 / shift), 1e-9)
     assert figures(verdict)[1].tolist() == [0, near(1, 1e-3)]
+
+
+@cache
+def exact_road():
+    return ll.RoadProblem(DATA).solve(ALPHA, exact=True)
+
+
+def test_what_road_excuses_is_taken_off_its_bound():
+    bound = judged("road", exact_road().coef * (1 + 32 * EPS))[3]
+    assert bound <= float(exact_road().objective) * (1 + 8 * EPS)
+
+
+def test_a_point_whose_scores_alone_fill_a_batch():
+    assert ll.LassoProblem(tall()).certify([2], 0).ok
+    assert ll.RoadProblem(tall()).certify([2], 1).ok
+
+
+@cache
+def tall():
+    y = np.arange(2**19 + 2) % 2
+    return ll.Sample(y[:, None], y)

@@ -43,7 +43,7 @@ def test_notable_rows_with_sides_pairs_or_a_level_of_zero():
     rng = np.random.default_rng(0)
     vectors = rng.standard_normal((M, 6, 2))
     check_notable(vectors)
-    check_notable(vectors[..., :1], sides=tuple(rng.random((2, 200)) < 0.5))
+    check_notable(vectors[..., :1] / 9, sides=tuple(rng.random((2, 200)) < 0.5))
     check_notable(vectors, levels=np.append(LEVELS[1:], 0))
 
 
