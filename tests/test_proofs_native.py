@@ -1,5 +1,7 @@
 """The closed-form certificates: true, sharp, and the same in any units and signs."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
