@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from functools import cache, partial
+from itertools import count
 
 import cvxpy as cp
 import numpy as np
@@ -76,17 +77,18 @@ def test_inside_a_named_solver(solver, alphas, keyboard, monkeypatch):
     clarabel = solver == "CLARABEL"
     owner = backend if clarabel else SolvingChain
     name = "_by_clarabel" if clarabel else "solve_via_data"
-    enter = getattr(owner, name)
+    enter, delays = getattr(owner, name), count(0.01, 0.05)
 
     def pressing(*arguments, **options):
-        keyboard.press(0.01)
+        if keyboard.armed:
+            keyboard.press(next(delays))
         return enter(*arguments, **options)
 
     monkeypatch.setattr(owner, name, pressing)
     problem = ll.LassoProblem(sample(150, 200), cp.norm_inf)
     job = partial(problem.path if np.ndim(alphas) else problem.solve, alphas, solver)
     # These take the signal themselves, and drop it as they set up or finish.
-    presses = 1 if clarabel else 5
+    presses = 1 if clarabel else 10
     assert any(keyboard.interrupts(job) for _ in range(presses))
 
 
