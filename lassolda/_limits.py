@@ -32,6 +32,12 @@ class Limits:
     exact_operations : float
         Work in one exact solve or path: the sum, over its linear systems, of
         unknowns³ × bits of an entry.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> usual, ll.limits.dense_entries = ll.limits.dense_entries, 1e9
+    >>> ll.limits.dense_entries = usual
     """
 
     dense_entries: float = 2e8

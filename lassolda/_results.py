@@ -40,7 +40,17 @@ class Certificate(Displayed):
         How the figures were obtained, and so what they claim.
     lower_bound : float, Fraction or None
         A value that the optimal objective is proved not to be below.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Moments([[1, 0], [0, 1]], delta=[2, 1])
+    >>> problem = ll.DantzigProblem(data)
+    >>> problem.certify([1, 0], alpha=1).ok, problem.certify([2, 0], alpha=1).ok
+    (True, False)
     """
+
+    __module__ = "lassolda"
 
     gap: float | Fraction | None
     violation: float | Fraction
@@ -85,7 +95,17 @@ class Solution(Displayed):
         After an exact solve, or one with a `tol` below the reach of float64. The
         certificate is then that of these numbers, and `coef` is their rounding.
     classes : ndarray of shape (K,) or None
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Moments([[1, 0], [0, 1]], delta=[2, 1])
+    >>> solution = ll.DantzigProblem(data).solve(1.5)
+    >>> solution.coef, solution.support, round(solution.lower_bound, 9)
+    (array([0.5, 0. ]), array([0]), 0.5)
     """
+
+    __module__ = "lassolda"
 
     alpha: float | Fraction
     coef: Array
@@ -137,7 +157,17 @@ class Path(Displayed):
     exact_coefs : ndarray of Fraction, of shape (m, p), or None
     precise_coefs : ndarray of Fraction, of shape (m, *coef_shape), or None
         As `Solution.precise_coef`.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Moments([[1, 0], [0, 1]], delta=[2, 1])
+    >>> path = ll.DantzigProblem(data).path([2, 1.5, 0.5])
+    >>> path.sizes, path.coef(2)
+    (array([0, 1, 2]), array([1.5, 0.5]))
     """
+
+    __module__ = "lassolda"
 
     alphas: Array
     coefs: Any

@@ -54,6 +54,8 @@ class Stability(Displayed):
     (['x0', 'x4', 'x1'], True)
     """
 
+    __module__ = "lassolda"
+
     frequencies: pd.Series
     signs: pd.Series | None
     threshold: float

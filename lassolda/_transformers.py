@@ -102,6 +102,8 @@ class AdjustCovariates(_Preparation):
     3   8.0
     """
 
+    __module__ = "lassolda"
+
     __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
@@ -191,6 +193,8 @@ class RankNormalizer(_Preparation):
     >>> ll.RankNormalizer().fit_transform(X, y).round(2).ravel()
     array([-1.15, -0.32,  0.32,  1.15,  0.  ,  1.53])
     """
+
+    __module__ = "lassolda"
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the distributions from X of shape (n, p) and labels y."""

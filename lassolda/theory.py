@@ -39,6 +39,12 @@ def alpha(n: int, p: int, C: float) -> float:
 
     The proof's constant is too large to use, so C is yours to choose. Lemma 2.5
     applies to a sample once α is at least twice its `score`.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> round(ll.theory.alpha(n=100, p=1000, C=2), 3)
+    0.526
     """
     rate = math.sqrt(math.log(read_count(p, "p")) / read_count(n, "n"))
     return float(read_number(C, "C")) * rate
@@ -52,6 +58,13 @@ def score(data: Sample, model: Gaussian) -> float:
     data : Sample
         Drawn from `model`. As in the paper, β̃ takes its class proportions.
     model : Gaussian
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> model = ll.Gaussian(ll.AR(3, 0.5), beta=[1, 0, 0])
+    >>> ll.theory.score(ll.Sample(*model.sample(10_000, 0)), model) < 0.05
+    True
     """
     data.require_two_classes("theory.score")
     data.require_unchanged()
@@ -75,6 +88,13 @@ def irrepresentable(data: Data | Gaussian, beta: Any = None) -> float:
     data : Sample, Moments or Gaussian
     beta : array of shape (p,)
         Its support is S. For a `Gaussian` the default is β*.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> model = ll.Gaussian(ll.AR(3, 0.5), beta=[1, 0, 0])
+    >>> ll.theory.irrepresentable(model) < 1
+    True
     """
     beta, support = _read_support(data, beta)
     columns = _gram_columns(read_data(data), support)
@@ -102,6 +122,13 @@ class EigenvalueBounds:
         uᵀGu at the `witness`.
     witness : ndarray of shape (p,)
         A unit vector in the cone.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> model = ll.Gaussian(ll.AR(3, 0.5), beta=[1, 0, 0])
+    >>> ll.theory.restricted_eigenvalue_bounds(model).witness.shape
+    (3,)
     """
 
     lower: float
@@ -122,6 +149,14 @@ def restricted_eigenvalue_bounds(
     beta : array of shape (p,)
         Its support is S. For a `Gaussian` the default is β*.
     cone : float
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> model = ll.Gaussian(ll.AR(3, 0.5), beta=[1, 0, 0])
+    >>> bounds = ll.theory.restricted_eigenvalue_bounds(model)
+    >>> bool(0 < bounds.lower <= bounds.upper)
+    True
     """
     cone = float(read_number(cone, "cone"))
     beta, support = _read_support(data, beta)
@@ -191,6 +226,13 @@ def greedy_margin(model: Gaussian) -> float:
     With M the support of β*, it is the least over proper subsets S of M of
     max θ(S, c ∈ M) − max θ(S, c ∉ M). If it is positive, the population's search
     takes M and nothing else. LimitError if there are too many subsets.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> model = ll.Gaussian(ll.AR(3, 0.5), beta=[1, 0, 0])
+    >>> round(ll.theory.greedy_margin(model), 9)
+    0.75
     """
     _, support = _read_support(model, None)
     limits.check(

@@ -42,7 +42,15 @@ class AR(_Correlated):
     ----------
     p : int
     r : float or Fraction, strictly between −1 and 1
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> ll.AR(3, 0.5).column(0)
+    array([1.  , 0.5 , 0.25])
     """
+
+    __module__ = "lassolda"
 
     def _times(self, v: Array) -> Array:
         r = self._r_for(v)
@@ -101,7 +109,15 @@ class Equicorrelated(_Correlated):
     p : int
     r : float or Fraction, strictly between −1/(p − 1) and 1
         With r = 0 the features are independent.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> ll.Equicorrelated(3, 0.5) @ [1, 1, 0]
+    array([1.5, 1.5, 1. ])
     """
+
+    __module__ = "lassolda"
 
     def _least_r(self) -> Fraction:
         return Fraction(-1, max(self.p - 1, 1))
@@ -140,7 +156,15 @@ class Brownian(PopulationCovariance):
     Parameters
     ----------
     p : int
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> ll.Brownian(4).column(0).round(3)
+    array([1.   , 0.707, 0.577, 0.5  ])
     """
+
+    __module__ = "lassolda"
 
     def __init__(self, p: int) -> None:
         self.p = read_count(p, "p")
@@ -185,7 +209,15 @@ class Block(PopulationCovariance):
     ----------
     blocks : iterable of covariances or square matrices
         For example ``[Equicorrelated(50, 0.6)] * 20``.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> ll.Block([ll.AR(2, 0.5), [[4]]]).diagonal()
+    array([1., 1., 4.])
     """
+
+    __module__ = "lassolda"
 
     def __init__(self, blocks: Iterable[Any]) -> None:
         self.blocks = tuple(map(read_covariance, blocks))

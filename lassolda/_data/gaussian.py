@@ -35,7 +35,16 @@ class Gaussian:
     delta, beta : ndarray of shape (p,)
         A β* computed from δ has literal zeros wherever |βⱼ|·√σⱼⱼ is below 1e-12
         of the largest. Give `beta` to settle the support yourself.
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> model = ll.Gaussian(ll.AR(3, 0.5), beta=[2, 0, 0])
+    >>> model.delta, round(model.bayes_error, 4)
+    (array([2. , 1. , 0.5]), 0.1587)
     """
+
+    __module__ = "lassolda"
 
     feature_names = None
 

@@ -56,6 +56,8 @@ class Moments(Data):
     array([ 1.3333, -0.6667])
     """
 
+    __module__ = "lassolda"
+
     def __init__(
         self,
         covariance: Any,

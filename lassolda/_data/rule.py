@@ -115,6 +115,8 @@ class Rule:
     array([0., 4.])
     """
 
+    __module__ = "lassolda"
+
     classes: Array
     priors: Array
     n_features: int

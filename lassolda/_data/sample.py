@@ -67,6 +67,8 @@ class Sample(Data):
     array([3., 1.])
     """
 
+    __module__ = "lassolda"
+
     design: Centred
 
     def __init__(

@@ -66,6 +66,8 @@ class AveragedLDA(PlainClassifier):
     True
     """
 
+    __module__ = "lassolda"
+
     scoring, one_se = None, False
 
     def __init__(

@@ -39,6 +39,8 @@ class GreedyLDA(TunedClassifier):
     array([0, 1, 4])
     """
 
+    __module__ = "lassolda"
+
     def __init__(
         self,
         max_features: int | None = None,

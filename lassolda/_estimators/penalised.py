@@ -141,6 +141,8 @@ class ProblemLDA(PenalisedClassifier):
     True
     """
 
+    __module__ = "lassolda"
+
     def __init__(
         self,
         pose: alphas.Pose,
@@ -202,6 +204,8 @@ class LassoLDA(PenalisedClassifier):
     ['x0', 'x1', 'x4']
     """
 
+    __module__ = "lassolda"
+
     def __init__(
         self,
         alpha: Any = "cv",
@@ -258,6 +262,8 @@ class DantzigLDA(PenalisedClassifier):
     >>> ll.DantzigLDA(0.6, ridge=0).fit(X, y).support_
     array([0, 1, 4])
     """
+
+    __module__ = "lassolda"
 
     def __init__(
         self,
@@ -329,6 +335,8 @@ class RoadLDA(PenalisedClassifier):
     >>> ll.RoadLDA(max_features=3).fit(X, y).support_
     array([0, 1, 4])
     """
+
+    __module__ = "lassolda"
 
     def __init__(
         self,

@@ -44,7 +44,17 @@ class Search(Displayed):
         With more classes Y is irrational, and so is the fit.
     feature_names : ndarray of shape (p,) or None
     classes : ndarray of shape (K,)
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Moments([[1, 0], [0, 1]], delta=[2, 1])
+    >>> search = ll.greedy_search(data)
+    >>> search.order, search.gains
+    (array([0, 1]), array([4., 1.]))
     """
+
+    __module__ = "lassolda"
 
     order: Array
     gains: Array

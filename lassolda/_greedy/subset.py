@@ -47,7 +47,17 @@ class Subset(Displayed):
         After an exact search on two classes; `coef` is then its correct rounding.
     feature_names : ndarray of shape (p,) or None
     classes : ndarray of shape (K,)
+
+    Examples
+    --------
+    >>> import lassolda as ll
+    >>> data = ll.Moments([[1, 0], [0, 1]], delta=[2, 1])
+    >>> subset = ll.best_subset(data, 1)
+    >>> subset.support, subset.proved
+    (array([0]), True)
     """
+
+    __module__ = "lassolda"
 
     support: Array
     coef: Array
