@@ -1,6 +1,7 @@
 """Declarations that only the general route can read, beside plain CVXPY."""
 
 import time
+import warnings
 
 import cvxpy as cp
 import numpy as np
@@ -18,7 +19,8 @@ def _plain(problem, alphas):
     """The mean time of a solve, and the worst relative error of the objective."""
     start = time.process_time()
     options = {"direct_solve_method": "qdldl"}
-    values = [problem.to_cvxpy(a)[0].solve("CLARABEL", **options) for a in alphas]
+    with warnings.catch_warnings(action="ignore"):
+        values = [problem.to_cvxpy(a)[0].solve("CLARABEL", **options) for a in alphas]
     seconds = (time.process_time() - start) / len(alphas)
     return seconds, abs(values / problem.path(alphas).objectives - 1).max()
 

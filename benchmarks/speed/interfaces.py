@@ -25,8 +25,10 @@ def _python(*arguments, **variables):
 
 
 def _alone(job, name, work, **peers):
-    times = {peer: (timed(other).seconds, None) for peer, other in peers.items()}
-    show(job, name, work, lambda _: None, times)
+    """On the wall's clock, since some of these use other processes or threads."""
+    clock = time.perf_counter
+    times = {peer: (timed(other, clock).seconds, None) for peer, other in peers.items()}
+    show(job, name, work, lambda _: None, times, clock=clock)
 
 
 def start(name, X, y):

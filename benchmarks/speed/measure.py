@@ -20,14 +20,14 @@ class Timed(NamedTuple):
     result: Any
 
 
-def timed(work):
-    """The least wall time of up to seven runs, within about a second."""
+def timed(work, clock=time.process_time):
+    """The least CPU time of up to seven runs, within about a second."""
     times = []
     while (len(times) < 7 and sum(times) < 1) or (len(times) == 1 and times[0] < 3):
         with warnings.catch_warnings(action="ignore"):
-            start = time.perf_counter()
+            start = clock()
             result = work()
-            times.append(time.perf_counter() - start)
+            times.append(clock() - start)
     return Timed(min(times), result)
 
 
@@ -65,9 +65,9 @@ def external(peer, job, X, Y, alphas, setting, tol, l1_ratio=1):
     return Timed(found[0], sparse.csr_array(entries, shape=shape))
 
 
-def show(job, name, work, accuracy, peers, peak=True):
+def show(job, name, work, accuracy, peers, peak=True, clock=time.process_time):
     """Print a row for each peer, given as name: (seconds, accuracy)."""
-    seconds, result = timed(work)
+    seconds, result = timed(work, clock)
     ours = f"{job} | {name} | {_duration(seconds)} | {_digits(accuracy(result))}"
     ours += f" | {peak_bytes(work) / 1e6:.1f}" if peak else " |"
     for peer, (theirs, reached) in peers.items():

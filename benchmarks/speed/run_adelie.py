@@ -12,7 +12,7 @@ X, Y, alphas = np.split(raw[6:], [n * p, n * (p + d)])
 X, Y = X.reshape(p, n).T, np.ascontiguousarray(Y.reshape(d, n).T)
 groups, times = np.arange(0, p, size), []
 while len(times) < 5 and sum(times) < 2:
-    start = time.perf_counter()
+    start = time.process_time()
     fit = adelie.grpnet(
         X,
         adelie.glm.gaussian(Y[:, 0].copy()) if d == 1 else adelie.glm.multigaussian(Y),
@@ -25,6 +25,6 @@ while len(times) < 5 and sum(times) < 2:
         early_exit=False,
         progress_bar=False,
     )
-    times.append(time.perf_counter() - start)
+    times.append(time.process_time() - start)
 coefs = fit.betas.tocoo()
 np.concatenate([[min(times)], coefs.row, coefs.col, coefs.data]).tofile("out")

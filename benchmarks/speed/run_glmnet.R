@@ -25,9 +25,7 @@ work <- function() {
 }
 times <- c()
 while (length(times) < 5 && sum(times) < 2) {
-  start <- Sys.time()
-  fit <- work()
-  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+  times <- c(times, sum(system.time(fit <- work())[1:2]))
 }
 parts <- lapply(if (ncol(Y) == 1) list(fit$beta) else fit$beta, Matrix::summary)
 entries <- do.call(rbind, Map(function(part, k) {
