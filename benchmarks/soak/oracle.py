@@ -61,10 +61,11 @@ class Oracle:
             return ((at.R @ B) ** 2).sum() / 2 + alpha * cost
         return self.loss.value(at.Y - at.X @ B, at.w) + alpha * cost
 
-    def breach(self, B, alpha, rounded=False):
+    def breach(self, B, alpha, rounded=False, strict=False):
         """The worst excess in a constraint, over the size of its terms.
 
         If B is a `rounded` optimum, what that rounding may cost does not count.
+        If `strict`, Dantzig's terms are those of its least row, and not of all.
         """
         at, B, excess = self.at, B.astype(np.longdouble), 0
         if self.method == "ROAD":
@@ -76,8 +77,9 @@ class Oracle:
             )
             terms = abs(at.delta) + at.lengths[:, None] * np.linalg.norm(scores)
             noise = EPS * (8 + rounded * rows(B) @ at.lengths) * at.lengths[:, None]
-            excess -= self.norm.value(noise)
-            excess /= alpha + self.norm.value(terms) or 1
+            excess -= 0 if strict else self.norm.value(noise)
+            least = terms[terms > 0].min(initial=terms.max())
+            excess /= alpha + (least if strict else self.norm.value(terms)) or 1
         own = np.max(self.constraints.value(B)) if self.constraints else 0
         return max(excess, own, 0)
 
@@ -154,7 +156,7 @@ class Oracle:
             point = point * [
                 [self.penalty.value(e[:, None]) < np.inf] for e in np.eye(len(point))
             ]
-        if self.breach(point, alpha) > 1e-11:
+        if self.breach(point, alpha, strict=True) > 1e-11:
             return None
         price = sum(np.sum(abs(c.dual_value) * c.violation()) for c in listed)
         return point, self.objective(point, alpha) + 4 * price
