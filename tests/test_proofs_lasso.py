@@ -29,12 +29,14 @@ from proofs import (
     penalty_of,
     points_of,
 )
+from scipy import sparse
 from scipy.optimize import lsq_linear
 
 import lassolda as ll
 from lassolda._certificates import lasso, norm
 from lassolda._penalties.norms import Norms
 from lassolda._penalties.slope import SortedL1
+from lassolda._points import Points
 
 
 @pytest.mark.parametrize("name", ["weighted", "plain groups", "slope"])
@@ -124,6 +126,19 @@ def test_a_seminorms_bound_ignores_the_unpenalised_part_of_the_residual():
     best = optimum("variation")
     for shift in 0.01, -1e3:
         assert judged("variation", best.coef + shift)[3] == near(best.objective, 1e-8)
+
+
+def test_a_huge_unpenalised_part_leaves_a_seminorms_bound_true():
+    best, shifts = optimum("variation"), np.geomspace(1e6, 1e15, 30)
+    bounds = judged("variation", best.coef + shifts[:, None])[3]
+    assert bounds.max() <= best.objective * (1 + 1e-13)
+
+
+def test_a_point_whose_products_alone_fill_a_batch():
+    p = 2**20 + 1
+    data = ll.Sample(sparse.eye_array(4, p, format="csc"), [0, 0, 1, 1])
+    zero = Points.of(np.zeros(p))
+    assert norm.certify(data, SortedL1(np.ones(p)), np.ones(1), zero, 1e-9)[1][0].ok
 
 
 def test_a_norm_is_asked_to_check_its_dual_norm():
