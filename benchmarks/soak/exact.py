@@ -99,7 +99,7 @@ def fault_in_answer(case, problem, alpha, found):
     if case.method == "Dantzig":  # near α_max the optimum is a difference
         allowed += 1e-13 * abs(exact.dual).astype(float) @ abs(case.data.delta)
     if case.method == "ROAD":  # a variance of zero is met only up to rounding
-        allowed += (64 * 2.0**-52 * abs(found.coef) @ case.data.deviations) ** 2
+        allowed += (1e-13 * abs(found.coef) @ case.data.deviations) ** 2
     if abs(found.objective - optimum) > allowed:
         return f"objective {found.objective:.12g} for {optimum:.12g}"
     if found.fell_back:

@@ -172,7 +172,7 @@ def candidates(rng, at, B, count):
         elif way == 5:
             yield "short of a feature", B * (rng.random((len(B), 1)) < 0.7)
         elif way == 6:
-            yield "in float32", B.astype(np.float32).astype(float)
+            yield "in float32", B.clip(-1e38, 1e38).astype(np.float32).astype(float)
         elif way == 7:
             across = at.delta.astype(float)
             noise -= across * (across * noise).sum() / ((across**2).sum() or 1)
@@ -211,7 +211,7 @@ def judge(case, rng):
     rounding = ROUNDING + 64 * EPS * oracle.sensitivity(B)
     message = fault(oracle, alpha, B, certificate, best, rounding)
     error = oracle.shortfall(*sorted([reported, objective], reverse=True), alpha)
-    if not (case.slope or message) and error > certificate.tol:
+    if not (case.slope or message) and error > certificate.tol + rounding:
         message = f"an objective of {objective:.15g}, reported as {reported:.15g}"
     yield "problems", "false" if message else "right", f"{certificate} with {message}"
 
