@@ -251,6 +251,9 @@ def test_the_edge_of_a_domain_gives_no_extra_room():
 def test_a_loss_of_labels_and_fitted_values_is_not_taken_for_one_with_weights():
     with pytest.raises(TypeError, match=r"'fitted'.*loss\(r, w\)"):
         ll.LassoProblem(DATA, loss=lambda y, fitted: cp.sum_squares(y - fitted))
+    renamed = ll.LassoProblem(DATA, loss=lambda e, shares: weighted_error(e, shares))
+    expected = ll.LassoProblem(DATA, loss=total_error).solve(0.4).objective
+    assert renamed.solve(0.4).objective == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("option", [{"tol": 1e-50}, {"exact": True}])

@@ -256,7 +256,7 @@ def _sparsest(linked: Linked, x: Array, alpha: float) -> Array:
     form, declaration = linked.form, linked.form.declaration
     coef, sizes = linked.values(x, form.beta), abs(x[form.beta])
     own = [linked.values(x, slots) for slots in form.own]
-    for bar in 1e-6 if sizes.max() < 1e-6 else 1e-7 * sizes.max(), 1e-12:
+    for bar in 1e-4 if sizes.max() < 1e-4 else 1e-7 * sizes.max(), 1e-12:
         if sizes[sizes <= bar].any():
             sparser = coef * (sizes > bar)
             before, after = (

@@ -50,8 +50,7 @@ class LassoProblem(Problem):
     loss : function, optional
         ``loss(r)`` takes the residual, in which a row of weight k appears k times.
         ``loss(r, w)`` takes each row of positive weight once, and weights that sum
-        to 1, and must call them `w` or `weights`. It returns what a penalty's
-        function does.
+        to 1. It returns what a penalty's function does.
 
     Examples
     --------
@@ -111,16 +110,15 @@ class LassoProblem(Problem):
     @cached_property
     def _takes_weights(self) -> bool:
         assert self.loss
-        _, *rest = inspect.signature(self.loss).parameters.values()
-        if rest and rest[0].name in ("w", "weights"):
-            return True
+        first, *rest = inspect.signature(self.loss).parameters.values()
+        required = any(each.default is each.empty for each in rest[:1] if each.kind < 2)
         # Elsewhere a loss is often loss(y, fitted), which would run, and be nonsense.
-        if any(each.default is each.empty for each in rest[:1] if each.kind < 2):
+        if required and first.name.lower() in ("y", "y_true", "labels", "target"):
             raise TypeError(
-                f"The loss's second argument is called {rest[0].name!r}. Write loss(r) "
-                "for the residual r = Y − Xβ, or loss(r, w) to get the weights too."
+                f"The loss takes {first.name!r} and {rest[0].name!r}, but would get "
+                "the residual Y − Xβ and the weights. Write loss(r), or loss(r, w)."
             )
-        return False
+        return required or any(each.name in ("w", "weights") for each in rest[:1])
 
     @cached_property
     def _rows(self) -> Array:
