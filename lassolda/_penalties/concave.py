@@ -41,6 +41,8 @@ class Concave(Penalty):
     array([10.,  5.,  1.])
     """
 
+    __module__ = "lassolda"
+
     def __init__(self, value: Elementwise, derivative: Elementwise) -> None:
         _check(value, derivative)
         self.value, self.derivative = value, derivative
@@ -118,6 +120,8 @@ class SCAD(_Tapered):
     array([1. , 1. , 0.5, 0. ])
     """
 
+    __module__ = "lassolda"
+
     _knee = 1
 
     def __init__(self, gamma: float = 3.7) -> None:
@@ -139,6 +143,8 @@ class MCP(_Tapered):
     >>> ll.MCP(gamma=2).weights([0, 1, 2, 3], alpha=1)
     array([1. , 0.5, 0. , 0. ])
     """
+
+    __module__ = "lassolda"
 
     _knee = 0
 

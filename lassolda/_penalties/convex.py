@@ -33,6 +33,8 @@ class ElasticNet(BuiltIn):
     4.5
     """
 
+    __module__ = "lassolda"
+
     def __init__(self, l1_ratio: Number = 0.5, weights: Any = None) -> None:
         self.l1_ratio = read_number(l1_ratio, "l1_ratio", high=1)
         self.weights = keys.own_weights(weights, inf=True)
@@ -63,6 +65,8 @@ class L1(ElasticNet):
     array([ 3.,  2., -1.])
     """
 
+    __module__ = "lassolda"
+
     l1_ratio = 1
 
     def __init__(self, weights: Any = None) -> None:
@@ -90,6 +94,8 @@ class GroupLasso(BuiltIn):
     >>> ll.GroupLasso(["a", "a", "b"], weights={"a": 2}).value([3, 4, -1])
     11.0
     """
+
+    __module__ = "lassolda"
 
     def __init__(self, groups: Any, l1_ratio: Number = 0, weights: Any = None) -> None:
         if not hasattr(groups, "__iter__"):

@@ -33,6 +33,8 @@ class FusedLasso(BuiltIn):
     array([2., 2., 0.])
     """
 
+    __module__ = "lassolda"
+
     def __init__(self, l1_ratio: Number = 0.5, edges: Any = None) -> None:
         self.l1_ratio = read_number(l1_ratio, "l1_ratio", high=1)
         self.edges = None if edges is None else np.array(list(edges))

@@ -24,6 +24,8 @@ class Nuclear(BuiltIn):
            [0., 0.]])
     """
 
+    __module__ = "lassolda"
+
     def __init__(self) -> None:
         pass
 

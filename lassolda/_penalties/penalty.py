@@ -50,6 +50,8 @@ class Penalty:
     ValueError: The penalty's dual_norm is wrong: ...
     """
 
+    __module__ = "lassolda"
+
     function: Any = None
     prox: Any = None
     value: Any = None

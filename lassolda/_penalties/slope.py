@@ -32,6 +32,8 @@ class SLOPE(BuiltIn):
     array([ 2.5, -2.5,  0. ])
     """
 
+    __module__ = "lassolda"
+
     def __init__(self, weights: Any) -> None:
         self.weights = read_weights(weights, None, "weights").astype(float)
         for j in np.flatnonzero(np.diff(self.weights) > 0)[:1]:

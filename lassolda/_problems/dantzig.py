@@ -54,6 +54,8 @@ class DantzigProblem(Problem):
     array([2.2, 0. ])
     """
 
+    __module__ = "lassolda"
+
     ridge: Number = 0.0
     norm: Callable[[Any], Any] | None = None
 

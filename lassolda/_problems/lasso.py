@@ -60,6 +60,8 @@ class LassoProblem(Problem):
     array([0.75, 0.  ])
     """
 
+    __module__ = "lassolda"
+
     loss: Callable[..., Any] | None = None
 
     _from_zero = True

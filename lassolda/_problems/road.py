@@ -43,6 +43,8 @@ class RoadProblem(Problem):
     array([0.9, 0.2])
     """
 
+    __module__ = "lassolda"
+
     def _images(self, data: Any, number: Callable[[Any], Any]) -> list[Image]:
         scores = Residual(data.covariance.factor, 0 * data.target, data.deviations)
         two = np.array([[number(2)]])
