@@ -1,5 +1,6 @@
 """The jobs that race lassolda against other solvers, from raw X and y."""
 
+from contextlib import suppress
 from fractions import Fraction
 
 import celer
@@ -97,14 +98,15 @@ def single(name, X, y):
 
 
 def _plain_dantzig(problem, alpha):
-    return {
-        f"CVXPY, {solver}": plain_cvxpy(problem, alpha, solver, **options)
-        for solver, options in [
-            ("CLARABEL", {"direct_solve_method": "qdldl"}),
-            ("ECOS", {}),
-            ("HIGHS", {}),
-        ]
-    }
+    peers = {}
+    for solver, options in [
+        ("CLARABEL", {"direct_solve_method": "qdldl"}),
+        ("ECOS", {}),
+        ("HIGHS", {}),
+    ]:
+        with suppress(cp.SolverError):  # a peer that fails is not the fastest
+            peers[f"CVXPY, {solver}"] = plain_cvxpy(problem, alpha, solver, **options)
+    return peers
 
 
 def _fastest(peers):
