@@ -108,11 +108,11 @@ def test_constraints_on_tall_data_meet_no_ceiling(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_widely_spread_weights_need_few_exact_solves(seed, monkeypatch):
+def test_widely_spread_weights_need_no_exact_solve(seed, monkeypatch):
     monkeypatch.setattr(dantzig, "solve", solve := Mock(wraps=dantzig.solve))
     weights = 10 ** np.random.default_rng(seed).uniform(-5, 5, 60)
     assert ll.DantzigLDA().fit(*shifted(60, 100), weights).solution_.certificate.ok
-    assert solve.call_count <= 10  # of some hundreds of points
+    assert solve.call_count == 0
 
 
 def test_the_simplex_does_not_wander_among_singular_bases():

@@ -187,3 +187,11 @@ def test_the_simplex_keeps_its_digits_on_collinear_columns():
 def test_a_variance_that_counts_as_zero_is_also_stationary():
     data = ll.Sample([[0, 1], [0, -1], [1, 1], [1, -1]], [0, 0, 1, 1])
     assert ll.RoadProblem(data).certify([2, 1e-20], 0, exact=True).ok
+
+
+def test_road_starts_at_zero_where_its_top_features_separate_the_classes():
+    y, noise = np.arange(12) % 2, np.random.default_rng(0).normal(size=(12, 3)) / 10
+    X = np.c_[3.3 * y + noise[:, 0], 3.3 * y - noise[:, 0], noise[:, 1:]]
+    for k in 0, 1:
+        X[y == k, :2] -= X[y == k, :2].mean(axis=0) - 3.3 * k
+    assert ll.RoadProblem(ll.Sample(X, y)).alpha_max == 0

@@ -169,6 +169,10 @@ class TestFamilies:
         with pytest.raises(TypeError, match="pose"):
             ll.ProblemLDA(lambda data: data).fit(X, Y)
 
+    def test_a_pose_may_not_use_the_rows_that_are_held_out(self):
+        with pytest.raises(ValueError, match="held out"):
+            ll.ProblemLDA(lambda _: ll.LassoProblem(ll.Sample(X, Y))).fit(X, Y)
+
     @pytest.mark.parametrize("standardize", [False, True])
     @pytest.mark.parametrize(
         "remake",

@@ -25,7 +25,6 @@ _CLARABEL = {
 }
 _QUICK = {"iterative_refinement_enable": False}  # Newton's method refines anyway
 _UTMOST = {
-    "chordal_decomposition_enable": False,
     "tol_gap_abs": 1e-15,
     "tol_gap_rel": 1e-15,
     "tol_feas": 1e-14,

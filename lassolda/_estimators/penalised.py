@@ -172,13 +172,20 @@ class ProblemLDA(PenalisedClassifier):
         problem = self.pose(data) if callable(self.pose) else None
         if not hasattr(problem, "follow"):
             raise TypeError(
-                f"pose must return a problem, but is {self.pose!r}. Write, for "
-                "example, lambda data: lassolda.LassoProblem(data)."
+                f"pose must return a problem, but gave {type(problem).__name__}. "
+                "Write, for example, lambda data: lassolda.LassoProblem(data)."
             )
         if problem.data.shape[1] != data.shape[1]:
             raise ValueError(
                 f"pose made a problem on {problem.data.shape[1]} features from a "
                 f"sample of {data.shape[1]}. Change the columns in a Pipeline instead."
+            )
+        posed, held_out = problem.data, data.weights == 0
+        same_rows = isinstance(posed, Sample) and len(posed.weights) == len(held_out)
+        if same_rows and posed.weights[held_out].any():
+            raise ValueError(
+                "pose made a problem on rows that are held out. Build it on the sample "
+                "that pose is given, or keep that sample's weights."
             )
         return problem
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._data.validation import read_coef, read_count, read_number, read_weights
-from .._errors import InfeasibleError
+from .._errors import InfeasibleError, SolverError
 from .._penalties.concave import Concave
 from .._points import Points, Run
 from .._results import Certificate, Path, Solution
@@ -285,6 +285,8 @@ class Problem(Statement):
             routes += self._routes(solver)
             if isinstance(self._method, Shortcut) and solver == "auto":
                 routes.insert(0, self._method.resumable())
+                if saturate and not self._penalised:
+                    del routes[2:]  # what floats cannot certify is beyond its reach too
         return collect(
             self.data, alphas, list(self._within_reach(alphas, routes, tol, saturate))
         )
@@ -306,6 +308,9 @@ class Problem(Statement):
                     return
         except InfeasibleError:
             if not started:
+                raise
+        except SolverError:
+            if not (started and saturate and self.is_native and not self._penalised):
                 raise
 
     def _measure(

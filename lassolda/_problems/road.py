@@ -116,7 +116,10 @@ class PlainRoad(Shortcut):
     def alpha_max(self) -> float:
         w, delta = self._limit, self.data.delta
         R, used = self.data.covariance.factor, np.flatnonzero(w)
-        gradient = R.tdot(R.dot_on(used, w[used]))
+        scores = R.dot_on(used, w[used])
+        if np.vdot(scores, scores) / 2 <= duality.negligible(self.data):
+            return 0.0  # these features separate the classes, so α changes nothing
+        gradient = R.tdot(scores)
         # The conditions read |excess + α·δ/‖δ‖∞| ≤ α.
         excess = w @ gradient / 2 * delta - gradient
         room = 1 - np.sign(excess) * delta / np.abs(delta).max()
