@@ -25,6 +25,11 @@ def test_every_kind_passes(trials):
         assert outcomes(trials, kind) - {"declined"} == {"right"}, kind
 
 
+@pytest.mark.parametrize("number", [56589, 68608, 96289])
+def test_an_optimum_of_zero_excuses_no_wrong_candidate(trials, number):
+    assert {outcome for _, outcome, _ in trials.run(number)} == {"right"}
+
+
 @pytest.mark.parametrize("kind", ["l1", "norms", "loss"])
 @pytest.mark.parametrize(
     "spoil",

@@ -88,9 +88,12 @@ def relative_gap(
     # Constraints may force the optimum so far up that the unit is lost in its rounding.
     scale = max(objective, bound) if unit is None else max(unit, bound / 1000)
     gap = excess and excess / (scale or excess)
-    prices = sizes(np.append(program.c, program.Q.values))
+    # A step the size of rounding costs that much again under a quadratic term.
+    prices = np.append(sizes(program.c), program.rounding * sizes(program.Q.values))
     least = prices[prices > 0].min() if prices.any() else 0
-    allowance = program.rounding * (least * max(terms, 1) + sizes(program.constant))
+    # Zeros are exact, so where the optimum has no terms only the bound can be rounded.
+    terms = max(terms, objective == 0)
+    allowance = program.rounding * (least * terms + sizes(program.constant))
     return min(
         float(gap), program.rounding if unit is None and excess <= allowance else np.inf
     )
