@@ -54,6 +54,7 @@ def _solve(objective, constraints, variable):
         problem.solve(
             "CLARABEL",
             direct_solve_method="qdldl",
+            max_step_fraction=0.9,  # longer steps can stall on exponential cones
             tol_gap_abs=1e-11,
             tol_gap_rel=1e-11,
             tol_feas=1e-11,

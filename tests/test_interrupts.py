@@ -1,8 +1,8 @@
 """Ctrl-C raises KeyboardInterrupt, whichever solver is at work."""
 
+import gc
 import os
 import select
-import signal
 import subprocess
 import sys
 from functools import cache, partial
@@ -58,10 +58,10 @@ class Keyboard:
 @pytest.fixture
 def keyboard():
     command, pipe = [sys.executable, "-S", "-c", KEYBOARD], subprocess.PIPE
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.disable()  # Python would drop an interrupt in Hypothesis's collection callback
     with subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe) as child:
         yield Keyboard(child)
-    signal.signal(signal.SIGINT, usual)
+    gc.enable()
 
 
 @cache
