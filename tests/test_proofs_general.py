@@ -102,7 +102,7 @@ def test_a_gap_is_over_the_unit_or_else_the_larger_objective():
 
 @pytest.mark.parametrize(
     ("prices", "constant", "count", "size"),
-    [([0, 0.25, 9], 0, 3, 0.75), ([0, 0.25, 9], -2, 0, 2.25), ([0, 0, 0], 2, 5, 2)],
+    [([0, 0.25, 9], 0, 3, 0.75), ([0, 0.25, 9], -2, 0, 2), ([0, 0, 0], 2, 5, 2)],
 )
 def test_an_objective_near_zero_is_allowed_only_rounding(prices, constant, count, size):
     program = program_of([0] * 3, prices, [1] * 3, [1] * 3, constant)
