@@ -281,3 +281,19 @@ def test_an_infeasible_path_is_answered_by_none():
     (case,) = some(ll.RoadProblem, "equal-means", path=True)
     assert case.check(None)
     assert not case.check(np.ones((len(case.alphas), 6)))
+
+
+def test_dantzig_is_graded_on_three_classes():
+    names = [f"dantzig/{name}" for name in ("plain", "tall", "duplicates")]
+    every = ll.testing.reference_cases("dantzig", n_classes=3)
+    cases = [case for case in every if case.name in names]
+
+    def report(factor):
+        def solver(X, y, alpha):
+            return ll.DantzigProblem(ll.Sample(X, y)).solve(factor * alpha).coef
+
+        return ll.testing.check_solver(solver, "dantzig", cases=cases)
+
+    right, wrong = report(1), report(1.3)
+    assert [check.name for check in right.checks if check] == [c.name for c in cases]
+    assert len(wrong.failures) == len(names)

@@ -149,7 +149,10 @@ def _rows(coef: Array) -> Array:
 def _is_plain_dantzig(problem: Any) -> bool:
     """Whether the only constraint is ‖Σβ − δ‖∞ ≤ α."""
     return isinstance(problem, DantzigProblem) and not (
-        problem.constraints or problem.ridge or problem.norm
+        problem.constraints
+        or problem.ridge
+        or problem.norm
+        or len(problem.data.classes) > 2
     )
 
 

@@ -177,10 +177,10 @@ def _standardised(answer: _Answer) -> Array:
 
 
 def _implied_alpha(answer: _Answer) -> float:
-    """The α at which these coefficients could be optimal."""
+    """The α at which these coefficients could be optimal, or 0 if unknown."""
     problem = answer.case.posed
     if isinstance(problem, DantzigProblem):
-        return dantzig_residual(problem, answer.coef)
+        return dantzig_residual(problem, answer.coef) if answer.coef.ndim == 1 else 0
     # At an optimum, rescaling β changes the fit by −α times what it does the penalty.
     scaled = np.multiply.outer([0.999, 1.001], answer.coef)
     if not np.isfinite(scaled).all():
