@@ -178,11 +178,11 @@ def test_enclosures_hold_the_exact_products_and_are_tight(seed):
     X = oracles.fractions(X) / oracles.fractions(data.scale)
     v = oracles.fractions(rng.normal(size=9)) * F(7) ** int(rng.integers(-99, 99))
     v -= v.sum() / 9
-    ball = data.rational.enclose(to_fmpqs(v))
+    ball = data.rational.filter.enclose(to_fmpqs(v))
     assert_inside(ball, v @ X)
     assert (ball.radius < 1e-13 * (abs(v) @ abs(X))).all()
-    means = data.rational.enclose(data.rational.shares)
-    variances = data.rational.enclose_squares() - means * means
+    means = data.rational.filter.enclose(data.rational.shares)
+    variances = data.rational.filter.enclose_squares() - means * means
     assert_inside(variances, ((X - X.sum(axis=0) / 9) ** 2).sum(axis=0) / 9)
     assert (variances.radius < 1e-4 * variances.centre).all()
 

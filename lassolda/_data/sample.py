@@ -21,7 +21,7 @@ from .rule import Rule, discriminants, read_priors
 from .summaries import summarize, with_constant_columns
 
 if TYPE_CHECKING:
-    from .rational import RationalSample
+    from .rational_sample import RationalSample
 
 
 class Sample(Data):
@@ -170,7 +170,7 @@ class Sample(Data):
     @cached_property
     def rational(self) -> "RationalSample":
         """The same sample in exact arithmetic."""
-        from .rational import RationalSample
+        from .rational_sample import RationalSample
 
         return RationalSample(self)
 

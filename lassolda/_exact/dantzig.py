@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._data.rational import Budget, product, to_float, to_fmpq, to_fmpqs, to_fraction
+from .._data.budget import Budget
+from .._data.rational import product, to_float, to_fmpq, to_fmpqs, to_fraction
 from .._data.sample import Sample
 from .._data.validation import name_column
 from .._errors import InfeasibleError

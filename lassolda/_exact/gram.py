@@ -9,7 +9,9 @@ import numpy as np
 from flint import fmpq
 
 from .._data.ball import Ball
-from .._data.rational import Budget, RationalSample, inner, to_float, to_fmpq
+from .._data.budget import Budget
+from .._data.rational import inner, to_float, to_fmpq
+from .._data.rational_sample import RationalSample
 from .._types import Array
 
 Sparse: TypeAlias = dict[int, fmpq]  # the non-zero entries of a vector of length p
@@ -52,7 +54,7 @@ class Products:
 
     @cached_property
     def ball(self) -> Ball:
-        ball, at = self.data.enclose(self.v), list(self.extra)
+        ball, at = self.data.filter.enclose(self.v), list(self.extra)
         if at:
             extra = Ball.around(np.array([to_float(self.extra[j]) for j in at]))
             total = ball[at] + extra
@@ -62,7 +64,7 @@ class Products:
     @cached_property
     def vanishes(self) -> Array:
         """A mask of entries that are proved zero without a product."""
-        mask = self.data.constant | (not any(self.v))
+        mask = self.data.filter.constant | (not any(self.v))
         mask[list(self.extra)] = False
         return mask
 

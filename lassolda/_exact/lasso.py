@@ -11,7 +11,8 @@ import numpy as np
 from flint import fmpq
 from scipy import sparse
 
-from .._data.rational import Budget, inner, to_float, to_fmpq, to_fractions
+from .._data.budget import Budget
+from .._data.rational import inner, to_float, to_fmpq, to_fractions
 from .._data.sample import Sample
 from .._results import Certificate, Path, Solution
 from .._types import Array, Number

@@ -6,7 +6,8 @@ knot, and the proofs of uniqueness.
 
 import numpy as np
 
-from .._data.rational import Budget, inner, product, to_array, to_matrix
+from .._data.budget import Budget
+from .._data.rational import inner, product, to_array, to_matrix
 from .._types import Array
 from .gram import ZERO
 

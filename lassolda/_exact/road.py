@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from .._data.rational import Budget, inner, to_float, to_fmpq, to_fractions
+from .._data.budget import Budget
+from .._data.rational import inner, to_float, to_fmpq, to_fractions
 from .._data.sample import Sample
 from .._errors import InfeasibleError
 from .._results import Certificate, Solution

@@ -2,7 +2,7 @@
 
 The residuals of the chosen columns are exact, and so exactly uncorrelated. One
 float product with each gives its covariances with all p columns, within the bound
-proved in `RationalSample.enclose`, and no step's error feeds the next one's product.
+proved in `FloatFilter.enclose`, and no step's error feeds the next one's product.
 All further arithmetic is that of `Ball`, which adds every rounding to its bound. A
 column is passed over only if that proves its gain less than one known exactly.
 """
@@ -18,9 +18,8 @@ from flint import fmpq
 from ..._types import Array
 from ..ball import Ball
 from ..base import Data
+from ..budget import Budget
 from ..rational import (
-    Budget,
-    RationalSample,
     magnitude,
     product,
     to_ball,
@@ -28,6 +27,7 @@ from ..rational import (
     to_fraction,
     to_fractions,
 )
+from ..rational_sample import RationalSample
 from .selection import Selection, Step, blocks, contrasts
 
 
@@ -53,7 +53,7 @@ class ExactSelection(Selection):
         members = exact.sample.codes == np.arange(len(data.classes))[:, None]
         self._averaging = members * exact.counts / to_fmpqs(exact.class_counts)[:, None]
         self._proportions = exact.class_counts * fmpq(1, exact.total)
-        self.open = ~exact.constant
+        self.open = ~exact.filter.constant
         # The chosen columns of finite gain, their covariances and their residuals.
         self._basis: list[int] = []
         self._gram = np.empty((0, 0), dtype=object)
@@ -131,11 +131,11 @@ class ExactSelection(Selection):
         """Bracket the moments of all columns, given no chosen one."""
         exact, shares = self._exact, self._proportions
         self._differences = [
-            exact.enclose(c @ self._averaging) for c in self._contrasts
+            exact.filter.enclose(c @ self._averaging) for c in self._contrasts
         ]
-        self._variances = exact.enclose_squares()
+        self._variances = exact.filter.enclose_squares()
         for averaging, share in zip(self._averaging, shares, strict=True):
-            mean = exact.enclose(averaging)
+            mean = exact.filter.enclose(averaging)
             self._variances -= mean * mean * to_ball(share)
         self._screened = 0
 
@@ -148,7 +148,7 @@ class ExactSelection(Selection):
         columns = self._basis[: k + 1]
         coef = np.append(-slopes, 1) / exact.columns(columns)[1]
         values = exact.dot(columns, coef, within=True)
-        covariances = exact.enclose(values * (exact.shares * unit))
+        covariances = exact.filter.enclose(values * (exact.shares * unit))
         loadings = covariances * to_ball(1 / (variance * unit**2))
         self._variances -= covariances * loadings
         for i, contrast in enumerate(self._contrasts):
