@@ -1,12 +1,13 @@
 """The form in which solvers hand coefficients to certificates."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ._results import support_of
+from ._results import Path, support_of
 from ._types import Array
 
 
@@ -34,6 +35,21 @@ class Points(NamedTuple):
         parts = [part.trimmed() for part in parts]
         features = np.unique(np.concatenate([part.features for part in parts]))
         return cls(features, np.concatenate([part.on(features) for part in parts]))
+
+    @classmethod
+    def along(cls, path: Path) -> "Points":
+        """A path's coefficients, on the features that it uses."""
+        coefs, width = path.coefs, math.prod(path.coef_shape[1:])
+        features, places = np.unique(coefs.indices // width, return_inverse=True)
+        values = np.zeros((len(path), len(features), width))
+        rows = np.repeat(np.arange(len(path)), np.diff(coefs.indptr))
+        values[rows, places, coefs.indices % width] = coefs.data
+        return cls(features, values)
+
+    @property
+    def sizes(self) -> Array:
+        """The number of features in each point."""
+        return self.values.any(axis=2).sum(axis=1)
 
     def trimmed(self) -> "Points":
         """The same points without the features that none of them uses."""

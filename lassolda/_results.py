@@ -1,6 +1,5 @@
 """What solving a problem returns."""
 
-import sys
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -17,9 +16,12 @@ def support_of(coef: Array) -> Array:
     return np.flatnonzero(coef != 0 if coef.ndim == 1 else (coef != 0).any(axis=1))
 
 
-def _rough(figure: float | Fraction) -> float:
-    """A figure as a float, though an exact one may be beyond their range."""
-    return np.inf if figure > sys.float_info.max else float(figure)
+def nearest_float(value: Any) -> float:
+    """A number as a float, which is infinite beyond the range of float64."""
+    try:
+        return float(value)
+    except OverflowError:
+        return np.inf if value > 0 else -np.inf
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,10 +67,11 @@ class Certificate(Displayed):
         return bool(gap <= self.tol and self.violation <= self.tol)
 
     def _headline(self) -> str:
-        gap = "no gap" if self.gap is None else f"gap {_rough(self.gap):.1e}"
+        gap = "no gap" if self.gap is None else f"gap {nearest_float(self.gap):.1e}"
+        violation = nearest_float(self.violation)
         return (
             f"{'Certified' if self.ok else 'NOT certified'} by {self.method}: "
-            f"{gap}, violation {_rough(self.violation):.1e}, tolerance {self.tol:.0e}"
+            f"{gap}, violation {violation:.1e}, tolerance {self.tol:.0e}"
         )
 
 

@@ -1,7 +1,6 @@
 """Moments stand in for a sample, and a sample keeps faith with its array."""
 
 import pickle
-import tracemalloc
 from decimal import Decimal
 from fractions import Fraction
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from memory import peak_memory
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -32,15 +32,6 @@ def plain_moments(X, y):
     means = np.array([X[y == k].mean(axis=0) for k in np.unique(y)])
     centred = X - means[y]
     return centred.T @ centred / len(X), means, np.bincount(y) / len(X)
-
-
-def peak_memory(work):
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 class TestMoments:

@@ -1,12 +1,12 @@
 """Small problems of the kinds on which benchmarks/soak caught the library."""
 
 import pickle
-import tracemalloc
 from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from memory import peak_memory
 
 import lassolda as ll
 
@@ -158,7 +158,7 @@ def test_a_tall_path_holds_no_copy_of_the_data(pose):
     data = collinear(0, 60_000, 30, 1)
     problem = pose(data)
     problem.path(3)
-    assert peak_bytes(lambda: problem.path(60)) < data.given.nbytes
+    assert peak_memory(lambda: problem.path(60)) < data.given.nbytes
 
 
 def test_the_floor_of_tall_data_holds_no_copy_of_it():
@@ -166,16 +166,7 @@ def test_the_floor_of_tall_data_holds_no_copy_of_it():
     X[:, 1] = X[:, 0] + y  # so δ₁ − δ₀ = 1, which no Σβ can match
     problem = ll.DantzigProblem(ll.Sample(X, y))
     assert floor(problem, False) == pytest.approx(0.5, rel=1e-9)
-    assert peak_bytes(lambda: floor(problem, False)) < X.nbytes
-
-
-def peak_bytes(job):
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    assert peak_memory(lambda: floor(problem, False)) < X.nbytes
 
 
 def test_the_simplex_keeps_its_digits_on_collinear_columns():

@@ -20,6 +20,7 @@ import numpy as np
 
 from .._data.base import Data
 from .._penalties.concave import Concave
+from .._penalties.norm import lengths as _row_norms
 from .._penalties.norms import Norms
 from .._points import Points
 from .._results import Certificate
@@ -256,12 +257,6 @@ def _thresholds(alphas: Array, weights: Array) -> Array:
 
 def _dots(U: Array, V: Array) -> Array:
     return np.einsum("mnd,mnd->m", U, V)
-
-
-def _row_norms(B: Array) -> Array:
-    if B.shape[-1] == 1:
-        return np.abs(B[..., 0])
-    return np.sqrt(np.einsum("...d,...d->...", B, B))
 
 
 def _group_norms(norms: Norms, sizes: Array) -> Array:

@@ -76,13 +76,8 @@ def refine(program: Program, x: Array, z: Array) -> Polished:
 class _Scaled:
     """A program in x/length, with its rows and its objective of order one."""
 
-    def __init__(
-        self, program: Program, length: float, cost: float | None = None
-    ) -> None:
-        length, cost = (
-            power_of_two(length),
-            typical(program.c) if cost is None else cost,
-        )
+    def __init__(self, program: Program, length: float) -> None:
+        length, cost = power_of_two(length), typical(program.c)
         cost = power_of_two(max(cost, length * typical(program.Q.values)) or 1)
         # A distant bound becomes a flat row, since a huge constant stalls a solver.
         constants = program.cones.largest(sizes(program.b)) / length

@@ -54,7 +54,7 @@ def own_grids_family(pose: Pose, data: Sample, solver: str) -> Family:
     def directions(problem: Any, alphas: Array) -> Points:
         if problem.data is not data:
             alphas = np.interp(alphas, grid[::-1], problem.grid(20)[::-1])
-        return points_of(problem.follow(alphas, solver, _FOLD_TOL, saturate=True))
+        return Points.along(problem.follow(alphas, solver, _FOLD_TOL, saturate=True))
 
     return Family(
         lambda sample: partial(directions, pose(sample)), [grid], threads=False
@@ -112,16 +112,6 @@ def order_of_entry(points: Points) -> Array:
     return features[np.lexsort([-sizes[first, np.arange(len(first))], first])]
 
 
-def points_of(path: Path) -> Points:
-    """A path's coefficients, on the features that it uses."""
-    coefs, width = path.coefs, math.prod(path.coef_shape[1:])
-    features, places = np.unique(coefs.indices // width, return_inverse=True)
-    values = np.zeros((len(path), len(features), width))
-    rows = np.repeat(np.arange(len(path)), np.diff(coefs.indptr))
-    values[rows, places, coefs.indices % width] = coefs.data
-    return Points(features, values)
-
-
 def rescaling(posed: Any, sample: Sample) -> Array:
     """What the sample's columns were divided by, in the data that was made from it."""
     shares_rows = isinstance(posed, Sample) and posed.given is sample.given
@@ -129,7 +119,7 @@ def rescaling(posed: Any, sample: Sample) -> Array:
 
 
 def _points(follow: Follow, divisors: Array, alphas: Array) -> Points:
-    features, values = points_of(follow(alphas))
+    features, values = Points.along(follow(alphas))
     return Points(features, values / divisors[features, None])
 
 

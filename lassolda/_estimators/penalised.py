@@ -16,6 +16,7 @@ from .._points import Points
 from .._problems.dantzig import DantzigProblem
 from .._problems.lasso import LassoProblem
 from .._problems.road import RoadProblem
+from .._problems.statement import require_function
 from .._results import Solution
 from .._types import Array
 from . import alphas
@@ -107,7 +108,7 @@ class PenalisedClassifier(TunedClassifier):
         if choice.family.threads or self._is_tuned():
             with suppress(SolverError):
                 self.path_ = alphas.path_down_to(alpha, light, self.solver)
-                points = alphas.points_of(self.path_)
+                points = Points.along(self.path_)
         return coef, alphas.order_of_entry(points)
 
     def _on_all_rows(self, problem: Any) -> Solution:
@@ -169,11 +170,13 @@ class ProblemLDA(PenalisedClassifier):
         return True
 
     def _pose(self, data: Sample, **options: Any) -> Any:
-        problem = self.pose(data) if callable(self.pose) else None
+        example = "lambda data: lassolda.LassoProblem(data)"
+        require_function(self.pose, "pose", example)
+        problem = self.pose(data) if self.pose is not None else None
         if not hasattr(problem, "follow"):
             raise TypeError(
                 f"pose must return a problem, but gave {type(problem).__name__}. "
-                "Write, for example, lambda data: lassolda.LassoProblem(data)."
+                f"Write, for example, {example}."
             )
         if problem.data.shape[1] != data.shape[1]:
             raise ValueError(

@@ -239,7 +239,7 @@ def capped(family: Family, data: Sample, most: int) -> Iterator[Array]:
     directions, last = family.start(data), None
     for settings in family.stages:
         try:
-            sizes = sizes_of(directions(settings))
+            sizes = directions(settings).sizes
         except InfeasibleError:
             if last is None:
                 raise
@@ -262,11 +262,6 @@ def capped(family: Family, data: Sample, most: int) -> Iterator[Array]:
             return
 
 
-def sizes_of(points: Points) -> Array:
-    """The number of features in each direction."""
-    return points.values.any(axis=2).sum(axis=1)
-
-
 def _edge(
     family: Family, data: Sample, inside: float, outside: float, most: int
 ) -> Array:
@@ -274,7 +269,7 @@ def _edge(
     found = np.empty(0)
     for _ in range(3):
         between = np.linspace(inside, outside, 9)
-        sizes = sizes_of(family.start(data)(between[1:-1]))
+        sizes = family.start(data)(between[1:-1]).sizes
         fitting = int(np.argmax(np.append(sizes > most, True)))
         inside, outside = between[fitting : fitting + 2]
         if fitting:
@@ -309,5 +304,5 @@ def fit_fold(fold: Fold, directions: Points) -> Fits:
         points.values @ axes,
         centroids,
         np.array(Sums.of(*held, centroids, fold.proportions)),
-        sizes_of(points),
+        points.sizes,
     )

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from .._data.base import Data
-from .._data.conditioning.selection import Selection, blocks, rounded
+from .._data.conditioning.selection import Selection, blocks
 from .._data.gaussian import Gaussian
 from .._data.read import read_data
 from .._data.validation import read_count
 from .._display import Displayed, coef_table
 from .._limits import limits
+from .._results import nearest_float
 from .._types import Array
 from .scaled import Scaled
 from .swaps import Swaps
@@ -70,7 +71,7 @@ class Subset(Displayed):
     def _headline(self) -> str:
         return (
             f"Subset of {len(self.support)} of {len(self.coef)} features, "
-            f"Δ² = {_as_float(self.mahalanobis_squared):.6g}: "
+            f"Δ² = {nearest_float(self.mahalanobis_squared):.6g}: "
             + ("proved best" if self.proved else "the best found, but not proved")
         )
 
@@ -218,7 +219,7 @@ class _Contest:
                 self._dependent.append(set(least))
 
     def _bar(self) -> float:
-        return _as_float(self._best.mahalanobis_squared) * (1 - _TIE)
+        return nearest_float(self._best.mahalanobis_squared) * (1 - _TIE)
 
     def _pared(
         self, subset: list[int], holds: Callable[[list[int], Selection], bool]
@@ -264,7 +265,3 @@ class _Contest:
         if not self._exact and math.isclose(new, old, rel_tol=_TIE):
             return 0
         return (new > old) - (new < old)
-
-
-def _as_float(value: Any) -> float:
-    return float(rounded(np.array([value], dtype=object))[0])

@@ -134,7 +134,8 @@ class DantzigProblem(Problem):
 
     def _convex_top(self) -> tuple[float, float]:
         if isinstance(self._method, LinearProgram):
-            return self._method.alpha_max(), self._method.alpha_max()
+            top = self._method.alpha_max()
+            return top, top
         declared, coef = self._declared, self._declared.zero
         top = declared.least_bound(coef)
         if declared.violation(top, coef) <= 1e-12:
@@ -175,7 +176,7 @@ class DantzigProblem(Problem):
 
     def _saturated(self, points: Points) -> Array:
         """Where, on wide data, the support is so large that the cost would explode."""
-        sizes = np.maximum.accumulate(points.values.any(axis=2).sum(axis=1))
+        sizes = np.maximum.accumulate(points.sizes)
         rows = self.data.distinct_rows
         most = max(rows / 2, 100) if self.ridge else 0.6 * rows
         return self._is_wide & (sizes > most)

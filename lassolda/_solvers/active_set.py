@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import uintp
 
+from .._data.jit import kernel
 from .._types import Array
 from . import cholesky
-from .kernels import NOISE, combine, first_tight, kernel, loosen
+from .kernels import NOISE, combine, first_tight, loosen
 
 
 class Quadratic(NamedTuple):

@@ -7,8 +7,8 @@ the plain one would, but for rare close calls.
 
 import numpy as np
 
+from .._data.jit import kernel
 from .._types import Array
-from .kernels import kernel
 
 # The steps that are remembered, and the longest jump, as a share of the top.
 DEPTH, _REACH = 6, 0.05

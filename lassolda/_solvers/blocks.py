@@ -102,9 +102,7 @@ class BlockDescent(Screening):
                 return i + 1
         return len(alphas)
 
-    def _is_optimal(
-        self, alphas: Array, values: Array, residuals: Array, G: Array, tol: float
-    ) -> Array:
+    def _is_optimal(self, alphas: Array, G: Array, tol: float) -> Array:
         outside = np.ones(len(self.sizes), dtype=bool)
         outside[self.blocks[self.columns.features]] = False
         worst = [

@@ -46,7 +46,7 @@ def minimise(problem: Restricted, alpha: float, B: Array, tol: float) -> float:
         damping = NOISE * max(error / noise, 0.01) / 2
         stale, short = error > before / 20, True
         # A sweep after a short step would only bring back the row that it dropped.
-        while short and len(rows := np.flatnonzero(_dots(B, B))):
+        while short and len(rows := np.flatnonzero(np.vecdot(B, B))):
             if face is None or stale or not np.array_equal(rows, face.rows):
                 face = _Face(problem, alpha, rows)
             short = face.step(B, residual, damping)
@@ -79,7 +79,7 @@ class _Face:
         The Hessian is factorised at the first step, and kept for later ones.
         """
         start = B[self.rows]
-        squares = _dots(start, start)
+        squares = np.vecdot(start, start)
         sizes, totals = np.sqrt(squares), np.sqrt(self._by_block(squares))
         slopes = self.a / sizes + self.b / totals + self.mu
         gradient = self.columns @ residual.T
@@ -93,7 +93,7 @@ class _Face:
         direction = self.inverse(gradient - slopes[:, None] * start)
 
         # How many times over the full step would take each row, or its block, to zero.
-        outward = _dots(start, direction)
+        outward = np.vecdot(start, direction)
         rates = (self.a > 0) * outward / -squares
         if self.grouped:
             rates = np.maximum(
@@ -105,7 +105,7 @@ class _Face:
             move[dropped] = -start[dropped]
             end, image = start + move, move.T @ self.columns
             # The change of the objective, written so that nothing large cancels.
-            growth, after = _dots(move, start + end), _dots(end, end)
+            growth, after = np.vecdot(move, start + end), np.vecdot(end, end)
             costs = self.a / (sizes + np.sqrt(after)) + self.mu / 2
             if self.grouped:
                 costs += self.b / (totals + np.sqrt(self._by_block(after)))
@@ -146,7 +146,7 @@ class _Face:
         else:
             return M.solve
         DU = D[:, None] * U
-        return lambda g: M.solve(g + DU * reply(_dots(DU, M.solve(g))[:, None]))
+        return lambda g: M.solve(g + DU * reply(np.vecdot(DU, M.solve(g))[:, None]))
 
 
 class _Factor:
@@ -189,7 +189,7 @@ class _Ridge:
         half = lapack.dtrtri(self.factor.lower, lower=True)[0]
         Q = half.T @ half
         Q *= self.D
-        diagonal = _dots(Q, self.gram)  # of DM⁻¹FFᵀ, in which nothing cancels
+        diagonal = np.vecdot(Q, self.gram)  # of DM⁻¹FFᵀ, in which nothing cancels
         Q *= -self.D.T
         np.fill_diagonal(Q, diagonal)
         return Q
@@ -231,7 +231,7 @@ def _through_rows(M: _Ridge, U: Array, C: Array, curved: Array) -> Solve:
         ).solve
     else:
         half = M.whiten(M.F[curved])
-        diagonal = C + _dots(half, half)
+        diagonal = C + np.vecdot(half, half)
         # A ridge makes solutions dense, but also this system well conditioned.
         if len(C) > 2 * half.shape[1] * V.shape[1] or np.mean(C / diagonal) > 0.25:
             solve = partial(_iterate, half, V, C, diagonal)
@@ -254,7 +254,7 @@ def _iterate(half: Array, V: Array, C: Array, diagonal: Array, values: Array) ->
 
     def product(t: Array) -> Array:
         t = t / roots
-        return (C * t + _dots(half @ ((V.T * t) @ half).T, V)) / roots
+        return (C * t + np.vecdot(half @ ((V.T * t) @ half).T, V)) / roots
 
     system = LinearOperator((len(C), len(C)), product, dtype=float)
     return (cg(system, values[:, 0] / roots, rtol=1e-3, maxiter=200)[0] / roots)[
@@ -273,7 +273,3 @@ def _trial_rates(rates: Array) -> Iterator[float]:
         count //= 2
     for halvings in range(1, 12):
         yield rate * 2**halvings
-
-
-def _dots(left: Array, right: Array) -> Array:
-    return np.vecdot(left, right)

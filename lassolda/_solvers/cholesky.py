@@ -4,8 +4,8 @@ import math
 
 from numba import uintp
 
+from .._data.jit import kernel
 from .._types import Array
-from .kernels import kernel
 
 
 @kernel

@@ -112,7 +112,7 @@ class Reweighting:
         """Stationary points at descending alphas."""
         levels = alphas * self.penalty.weights(0 * alphas, alphas)
         starts = self.lasso.path(levels, tol)
-        support = starts.values.any(axis=2).sum(axis=1).max()
+        support = starts.sizes.max()
         entries = max(self.data.shape) * starts.values.shape[2]
         count = max(2**21 // max(entries, (support + _RESERVE) ** 2), 1)
         parts = [slice(first, first + count) for first in range(0, len(alphas), count)]

@@ -3,8 +3,9 @@
 import numpy as np
 from numba import uintp
 
+from .._data.jit import kernel
 from .._types import Array
-from .kernels import NOISE, kernel
+from .kernels import NOISE
 
 
 @kernel

@@ -6,7 +6,7 @@ Loop bounds are cast to unsigned so that LLVM can vectorise them.
 import numpy as np
 from numba import uintp
 
-from .._data.jit import kernel as kernel
+from .._data.jit import kernel
 from .._types import Array
 
 NOISE = 8 * np.finfo(float).eps

@@ -73,9 +73,7 @@ class NormSolver(Screening):
                 return i + 1
         return len(alphas)
 
-    def _is_optimal(
-        self, alphas: Array, values: Array, residuals: Array, G: Array, tol: float
-    ) -> Array:
+    def _is_optimal(self, alphas: Array, G: Array, tol: float) -> Array:
         features, optimal = self.columns.features, np.zeros(len(alphas), dtype=bool)
         for i in range(len(alphas) - bool(len(self.needed))):
             level = self.norm.dual_norm(G[i]) / (1 + tol / 4)

@@ -9,8 +9,9 @@ new columns is the primal simplex.
 import numpy as np
 from numba import uintp
 
+from .._data.jit import kernel
 from .._types import Array
-from .kernels import NOISE, combine, first_tight, kernel, loosen
+from .kernels import NOISE, combine, first_tight, loosen
 
 OPTIMAL, PAUSED, UNBOUNDED = 0, 1, 2
 _PIVOT_TOLERANCE = 1e-11

@@ -102,9 +102,7 @@ class Screening(ABC):
         """
 
     @abstractmethod
-    def _is_optimal(
-        self, alphas: Array, values: Array, residuals: Array, G: Array, tol: float
-    ) -> Array:
+    def _is_optimal(self, alphas: Array, G: Array, tol: float) -> Array:
         """Whether each point is as good on all features as it is on the set."""
 
     def path(self, alphas: Array, tol: float) -> Points:
@@ -129,8 +127,7 @@ class Screening(ABC):
             residuals = self.columns.residuals(values[first:count])
             G, valid = self.columns.gradients(residuals), count
             if not whole:
-                new = slice(known, count)
-                optimal = self._is_optimal(batch[new], values[new], residuals, G, tol)
+                optimal = self._is_optimal(batch[known:count], G, tol)
                 valid = known + int(np.append(optimal, False).argmin())
             points, last = Points(features, values), min(valid, count - 1)
             self.point, self.gradient = points.pick([last]).trimmed(), G[last - first]

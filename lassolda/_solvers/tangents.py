@@ -4,12 +4,12 @@ import numpy as np
 from numba import uintp
 
 from .._data.base import Data
+from .._data.jit import kernel
 from .._penalties.norms import Norms
 from .._types import Array
 from .active_set import Quadratic, follow
 from .blocks import BlockDescent
 from .coordinate import descend
-from .kernels import kernel
 from .working_set import WorkingSet
 
 

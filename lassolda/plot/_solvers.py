@@ -12,6 +12,8 @@ from .._data.conditioning.selection import rounded
 from .._data.validation import read_count
 from .._display import feature_label
 from .._greedy.search import Search
+from .._penalties.norm import lengths
+from .._points import Points
 from .._results import Path
 from .._types import Array
 from ._axes import (
@@ -217,9 +219,5 @@ def _read_iterates(steps: Any, shape: tuple[int, ...], name: Any) -> Array:
 
 def _curves(path: Path) -> tuple[Array, Array]:
     """The features that the path ever uses, and a row of values for each."""
-    entries = path.coefs.tocoo()
-    width = entries.shape[1] // path.coef_shape[0]
-    features, rows = np.unique(entries.col // width, return_inverse=True)
-    values = np.zeros((len(features), len(path), width))
-    values[rows, entries.row, entries.col % width] = entries.data
-    return features, values[..., 0] if width == 1 else np.linalg.norm(values, axis=2)
+    features, values = Points.along(path)
+    return features, (values[..., 0] if values.shape[2] == 1 else lengths(values)).T

@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from .._conic.backend import general_solvers
 from .._data.sample import Sample
 from .._data.validation import read_count
 from .._errors import SolverError
@@ -167,8 +168,7 @@ def _problems(penalty: Penalty, p: int, classes: int) -> Iterator[Any]:
 
 def _solutions(posed: _Posed) -> list[Check]:
     """Sparsity, and the agreement of the working set and of two solvers."""
-    installed, sizes = cp.installed_solvers(), []
-    solvers = [name for name in ("CLARABEL", "ECOS", "SCS") if name in installed]
+    solvers, sizes = general_solvers(), []
     if np.isnan(_whole(posed[0][0], posed[0][1]["alpha"], solvers[1])):
         solvers[1] = solvers[-1]  # ECOS lacks some cones
     solvers = solvers[:2]

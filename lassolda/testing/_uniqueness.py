@@ -72,7 +72,7 @@ def _usable(problem: Any, alpha: float, B: Array, distance: float) -> Array:
     penalty = problem.penalty.bound(B.shape[:1], data.feature_names)
     if not hasattr(penalty, "prox"):
         return np.ones(len(B), dtype=bool)
-    residual = data.Y * data.design.root[:, None] - data.design.dot(B)
+    residual = data.target - data.design.dot(B)
     gradient = np.linalg.norm(data.design.tdot(residual), axis=1)
     # The bound must be strict, on a constant column too.
     bound = gradient + np.maximum(2 * distance * data.deviations, 1e-100)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from ..._results import nearest_float
 from ..._types import Array
 from ..operators import Operator
 
@@ -146,11 +147,4 @@ def rounded(values: Array) -> Array:
     """The nearest floats, which are infinite beyond the range of float64."""
     if values.dtype != object:
         return values
-    return np.array([_nearest(value) for value in values.flat]).reshape(values.shape)
-
-
-def _nearest(value: Any) -> float:
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf if value > 0 else -math.inf
+    return np.array([*map(nearest_float, values.flat)]).reshape(values.shape)
